@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 LANGUAGES CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests and their tools" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# The compiler may not fuse a multiply and an add by itself: where it does so depends on inlining
+# and unrolling, and logits must not.
+add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports these inside std::string, std::variant and std::optional, wrongly, and
+  # reports the fields that a designated initialiser leaves at their defaults.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
+endif()
+
+find_package(PkgConfig REQUIRED)
+include(cmake/layers.cmake)
+
+# Each folder may include only from those that it names in USES, which stand above it here.
+foreach(layer base formats text)
+  add_subdirectory(src/${layer})
+endforeach()
+
+if(WEFT_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

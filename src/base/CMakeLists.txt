@@ -1,0 +1,10 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(Threads REQUIRED)
+
+weft_layer(base)
+target_link_libraries(weft_base
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE spdlog::spdlog Threads::Threads)
+target_compile_definitions(weft_base PUBLIC WEFT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <utility>
+
+#include "weft/error.h"
+
+namespace weft {
+
+// Throws Error. Control characters are escaped, so text from a file cannot break the line or
+// drive the terminal.
+[[noreturn]] void throw_error(const std::string& message);
+
+// Reports bad input. Name the thing, the value and the remedy.
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw_error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
+
+}  // namespace weft
+
+// For our own bugs, in every build type. No input may be able to reach one.
+#define WEFT_ASSERT(condition) \
+  ((condition) ? void() : ::weft::assertion_failed(#condition, __FILE__, __LINE__))

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "base/files.h"
+#include "formats/tensor_view.h"
+
+namespace weft {
+
+// The weights of a Hugging Face folder: model.safetensors, or the shards that
+// model.safetensors.index.json names. Views live as long as this object.
+class SafetensorsFolder {
+ public:
+  explicit SafetensorsFolder(const std::filesystem::path& folder);
+
+  const TensorMap& tensors() const { return tensors_; }
+
+ private:
+  std::vector<MappedFile> shards_;
+  TensorMap tensors_;
+};
+
+}  // namespace weft

@@ -22,7 +22,7 @@ find_package(PkgConfig REQUIRED)
 include(cmake/layers.cmake)
 
 # Each folder may include only from those that it names in USES, which stand above it here.
-foreach(layer base formats text)
+foreach(layer base formats text backend)
   add_subdirectory(src/${layer})
 endforeach()
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 namespace weft {
 
@@ -46,6 +47,14 @@ constexpr bool is_quantized(DType type) { return info(type).block_elements > 1; 
 // `elements` must be a whole number of blocks.
 constexpr size_t byte_size(DType type, size_t elements) {
   return elements / info(type).block_elements * info(type).block_bytes;
+}
+
+// Calls visit.operator()<Type>() with `type` as a constant.
+template <class Visit>
+void with_dtype(DType type, const Visit& visit) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) {
+    ((type == DType{Index} ? visit.template operator()<DType{Index}>() : void()), ...);
+  }(std::make_integer_sequence<int, kDTypeCount>());
 }
 
 }  // namespace weft

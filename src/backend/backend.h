@@ -1,0 +1,174 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backend/step.h"
+#include "backend/weights.h"
+
+namespace weft {
+
+// Device memory that only the back end that made it can look into. It must not outlive that.
+class Resource {
+ public:
+  Resource() = default;
+  Resource(const Resource&) = delete;
+  virtual ~Resource() = default;
+};
+class Buffer : public Resource {};     // Rows of floats, or the pool of pages.
+class Matrix : public Resource {};     // Weights for products.
+class Embedding : public Resource {};  // Weights for look-ups.
+
+// y = matrix x + bias
+struct Linear {
+  const Matrix* matrix = nullptr;
+  const Buffer* bias = nullptr;
+};
+
+// RMS normalisation. Without a weight there is none.
+struct Norm {
+  const Buffer* weight = nullptr;
+  float epsilon = 0;
+};
+
+struct HeadShape {
+  int heads = 0;
+  int kv_heads = 0;
+  int head_size = 0;  // A multiple of kHeadSizeMultiple.
+};
+inline constexpr int kHeadSizeMultiple = 16;
+
+// The operations. Buffers hold dense rows, one for each row of the step unless `rows` is given.
+namespace op {
+
+struct Embed {
+  const Embedding* table;
+  Buffer* out;
+};
+
+// Each row gets scale * cos(position * frequency) for every frequency, and then the sines.
+struct RotaryTable {
+  const Buffer* frequencies;
+  int pairs;
+  float scale;
+  Buffer* out;
+};
+
+struct Projection {
+  Linear linear;
+  Buffer* out;
+};
+
+// out = linear(norm(in)), for up to three projections of one input.
+struct Project {
+  int rows;
+  const Buffer* in;
+  Norm norm;
+  std::span<const Projection> projections;
+  bool accumulate = false;  // Adds to `out`: a residual connection.
+};
+
+// out = silu(gate(norm(in))) * up(norm(in))
+struct GatedProject {
+  int rows;
+  const Buffer* in;
+  Norm norm;
+  Linear gate;
+  Linear up;
+  Buffer* out;
+};
+
+// Normalises and rotates each head of q and k in place, pairing element i with i + pairs. Then
+// rounds k and v to the cache's type and writes them to their pages.
+struct RotateAndStore {
+  int layer;
+  HeadShape shape;
+  Buffer* q;
+  Buffer* k;
+  const Buffer* v;
+  Norm q_norm;
+  Norm k_norm;
+  const Buffer* rotary_table;
+  int pairs;
+  Buffer* pool;
+};
+
+// Causal attention over the pages, which already hold this step's K and V. Pages that are wholly
+// outside the window are not read.
+struct Attend {
+  int layer;
+  HeadShape shape;
+  const Buffer* q;
+  const Buffer* pool;
+  float scale;
+  int window = 0;  // Counts the token itself; 0 is the whole context.
+  Buffer* out;
+};
+
+// Moves the step's output rows to the front, in order.
+struct KeepOutputRows {
+  Buffer* buffer;
+  int width;
+};
+
+// Chooses a token for each output row.
+struct Sample {
+  const Buffer* logits;
+  int vocabulary;
+  std::span<const SampleRow> rows;
+};
+
+}  // namespace op
+
+// Names a step that has been queued.
+enum class StepTicket : uint64_t {};
+
+// One device. Operations are queued between begin_step and end_step and run in order, perhaps
+// later: only wait and read block. Host memory passed to a step must stay as it is until that
+// step has been waited for. Two steps may be outstanding at a time.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  // The device and the kernel path, in one line.
+  virtual std::string description() const = 0;
+
+  virtual size_t free_memory() const = 0;
+  // Device memory that a matrix takes: as a copy laid out for speed, or run in place.
+  virtual size_t matrix_bytes(const MatrixSource& source, bool repack) const = 0;
+  virtual size_t page_bytes(const HeadShape& shape) const = 0;
+
+  virtual std::unique_ptr<Matrix> load_matrix(const MatrixSource& source, bool repack) = 0;
+  virtual std::unique_ptr<Embedding> load_embedding(const MatrixSource& source, bool repack) = 0;
+  virtual std::unique_ptr<Buffer> load_floats(std::span<const float> values) = 0;
+  virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;
+
+  virtual void begin_step(const StepInput& input) = 0;
+  virtual void run(const op::Embed& op) = 0;
+  virtual void run(const op::RotaryTable& op) = 0;
+  virtual void run(const op::Project& op) = 0;
+  virtual void run(const op::GatedProject& op) = 0;
+  virtual void run(const op::RotateAndStore& op) = 0;
+  virtual void run(const op::Attend& op) = 0;
+  virtual void run(const op::KeepOutputRows& op) = 0;
+  virtual void run(const op::Sample& op) = 0;
+  virtual StepTicket end_step() = 0;
+
+  // The tokens that the step chose. They stay valid until the step after the next one begins.
+  virtual std::span<const Token> wait(StepTicket ticket) = 0;
+  // Copies floats from the front of a buffer, after all queued work.
+  virtual void read(const Buffer& buffer, std::span<float> values) = 0;
+};
+
+struct BackendOptions {
+  std::string name = "auto";
+  int threads = 0;       // 0 is one for each usable core.
+  bool float32 = false;  // Keeps activations and the cache in f32.
+};
+
+std::unique_ptr<Backend> make_backend(const BackendOptions& options);
+
+}  // namespace weft

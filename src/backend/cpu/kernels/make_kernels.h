@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backend/cpu/kernels/attention.h"
+#include "backend/cpu/kernels/elementwise.h"
+#include "backend/cpu/kernels/float_tile.h"
+#include "backend/cpu/kernels/quant_tile.h"
+
+namespace weft::cpu {
+
+template <class Isa, DType Type>
+constexpr MatrixKernel matrix_kernel() {
+  if constexpr (is_quantized(Type)) {
+    return Product<Isa, QuantTile<Isa, Type>>::entry(Type);
+  } else {
+    return Product<Isa, FloatTile<Isa, Type, (Type == DType::BF16 && Isa::kBf16Dot)>>::entry(Type);
+  }
+}
+
+template <class Isa, int... Type>
+constexpr std::array<MatrixKernel, kDTypeCount> matrix_kernels(std::integer_sequence<int, Type...>) {
+  return {matrix_kernel<Isa, DType{Type}>()...};
+}
+
+// Instantiates every kernel for a trait.
+template <class Isa>
+constexpr Kernels make_kernels(std::string_view name) {
+  return {
+      .name = name,
+      .lanes = Isa::kLanes,
+      .matrix = matrix_kernels<Isa>(std::make_integer_sequence<int, kDTypeCount>()),
+      .exact_bf16 = Product<Isa, FloatTile<Isa, DType::BF16>>::entry(DType::BF16),
+      .attend_f16 = Attention<Isa, uint16_t>::attend,
+      .attend_f32 = Attention<Isa, float>::attend,
+      .merge_partial = Attention<Isa, float>::merge_partial,
+      .rms_norm = Elementwise<Isa>::rms_norm,
+      .add = Elementwise<Isa>::add,
+      .gate = Elementwise<Isa>::gate,
+      .maximum = Elementwise<Isa>::maximum,
+      .exponentials = Elementwise<Isa>::exponentials,
+  };
+}
+
+}  // namespace weft::cpu

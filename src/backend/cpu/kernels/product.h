@@ -1,0 +1,128 @@
+#pragma once
+
+#include "backend/cpu/kernels/vector.h"
+
+namespace weft::cpu {
+
+// Walks along the blocks of a strip's panels. Vector v is in panel v / kPanelVectors.
+template <class Isa, DType Type>
+struct PackedCursor {
+  static constexpr PackedLayout kLayout = packed_layout(Type);
+  static constexpr int kPanelRows = kPanelVectors * Isa::kLanes;
+  static constexpr int kBlockBytes = kLayout.row_bytes() * kPanelRows;
+  static constexpr int kPrefetchDistance = 2048;
+
+  const std::byte* block;
+  size_t panel_stride;
+
+  WEFT_INLINE const std::byte* field(int v, int row_offset, int field_bytes) const {
+    return block + v / kPanelVectors * panel_stride + row_offset * kPanelRows +
+           v % kPanelVectors * Isa::kLanes * field_bytes;
+  }
+  WEFT_INLINE const std::byte* half(int v, int index) const { return field(v, 2 * index, 2); }
+  WEFT_INLINE typename Isa::Words word(int v, int index, int skip_bytes = 0) const {
+    const std::byte* at = field(v, 2 * kLayout.halves + 4 * index, 4) + skip_bytes;
+    return Vector<Isa>::template load<typename Isa::Words>(at);
+  }
+
+  // Asks for one of `Parts` shares of a later block, so that requests are spread over this one.
+  template <int Vectors, int Parts>
+  WEFT_INLINE void prefetch(int part) const {
+    constexpr int kLines = ceil_div(kBlockBytes, 64 * Parts);
+    WEFT_UNROLL
+    for (int v = 0; v < Vectors; v += kPanelVectors) {
+      const std::byte* ahead = field(v, 0, 0) + kPrefetchDistance + part * (kBlockBytes / Parts);
+      WEFT_UNROLL
+      for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + 64 * line);
+    }
+  }
+
+  WEFT_INLINE void advance() { block += kBlockBytes; }
+};
+
+// The loops around a format's tile, which computes some vectors of rows for some tokens.
+//
+// A few tokens are bound by memory: tiles unpack weights in registers, and read all the panels of
+// the strip at once. Many tokens are bound by arithmetic: a stretch of one panel is unpacked once,
+// into the L1 cache, and all the tokens stream past it. Either way each output adds up its blocks
+// in order, from the first.
+template <class Isa, class Kernel>
+struct Product {
+  using Activations = typename Kernel::Activations;
+  using Packed = typename Kernel::Packed;
+  using Unpacked = typename Kernel::UnpackedBlock;
+  static constexpr int kTile = Kernel::kTileTokens;
+  static constexpr int kPanelRows = kPanelVectors * Isa::kLanes;
+  static constexpr int kStripRows = kStripPanels * kPanelRows;
+  static constexpr int kUnpackFromTokens = 4 * kTile;
+  // Half of an L1 cache or less, since two hardware threads may share it.
+  static constexpr int kStretchBlocks = std::max<int>(1, 10'000 / sizeof(Unpacked));
+
+  static void prepare(std::span<const float> values, int token, std::byte* activations) {
+    constexpr size_t kBlock = Packed::kLayout.block;
+    const size_t blocks = ceil_div(values.size(), kBlock);
+    auto* out = reinterpret_cast<Activations*>(activations);
+    out += token / kTile * blocks * kTile + token % kTile;
+    for (; values.size() >= kBlock; values = values.subspan(kBlock), out += kTile) {
+      Kernel::prepare_block(values.data(), *out);
+    }
+    if (values.empty()) return;
+    float padded[kBlock] = {};
+    std::ranges::copy(values, padded);
+    Kernel::prepare_block(padded, *out);
+  }
+
+  static void multiply(const StripProduct& product) {
+    std::memset(product.out, 0, sizeof(float) * kStripRows * product.tokens);
+    const int tiles = product.tokens >= kUnpackFromTokens ? product.tokens / kTile : 0;
+    if (tiles > 0) multiply_unpacked(product, tiles);
+    for (int token = tiles * kTile; token < product.tokens; token += kTile) {
+      multiply_packed<kTile>(product, token);
+    }
+  }
+
+  static constexpr MatrixKernel entry(DType type) {
+    return {type, kTile, sizeof(Activations), prepare, multiply};
+  }
+
+ private:
+  static const Activations* activations_at(const StripProduct& product, int token, int block) {
+    return reinterpret_cast<const Activations*>(product.activations) + token * product.blocks +
+           block * kTile;
+  }
+
+  template <int Tokens>
+  static void multiply_packed(const StripProduct& product, int token) {
+    if constexpr (Tokens > 1) {
+      if (product.tokens - token < Tokens) return multiply_packed<Tokens - 1>(product, token);
+    }
+    constexpr int kPanels = Tokens * kStripPanels <= kTile ? kStripPanels : 1;
+    for (int panel = 0; panel < kStripPanels; panel += kPanels) {
+      Kernel::template tile<kPanels * kPanelVectors, Tokens, kStripRows>(
+          Packed{{product.weights + panel * product.panel_stride, product.panel_stride}},
+          activations_at(product, token, 0), product.blocks,
+          product.out + token * kStripRows + panel * kPanelRows);
+    }
+  }
+
+  static void multiply_unpacked(const StripProduct& product, int tiles) {
+    alignas(64) Unpacked stretch[kStretchBlocks];
+    const int length = ceil_div(product.blocks, ceil_div(product.blocks, kStretchBlocks));
+    for (int panel = 0; panel < kStripPanels; ++panel) {
+      Packed packed{{product.weights + panel * product.panel_stride, 0}};
+      for (int first = 0; first < product.blocks; first += length) {
+        const int blocks = std::min(length, product.blocks - first);
+        for (int block = 0; block < blocks; ++block, packed.advance()) {
+          Kernel::unpack(packed, stretch[block]);
+        }
+        for (int token = 0; token < tiles * kTile; token += kTile) {
+          Kernel::template tile<kPanelVectors, kTile, kStripRows>(
+              typename Kernel::Unpacked{stretch}, activations_at(product, token, first), blocks,
+              product.out + token * kStripRows + panel * kPanelRows);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,96 @@
+#pragma once
+
+#include "backend/cpu/kernels/prelude.h"
+
+namespace weft::cpu {
+
+// What kernels build from a trait's operations.
+template <class Isa>
+struct Vector {
+  using Floats = typename Isa::Floats;
+  using Words = typename Isa::Words;
+  using SignedWords = typename Isa::SignedWords;
+  static constexpr int kLanes = Isa::kLanes;
+
+  template <class V = Floats>
+  WEFT_INLINE static V load(const void* from) {
+    V value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+  }
+
+  template <class V>
+  WEFT_INLINE static void store(void* to, V value) {
+    std::memcpy(to, &value, sizeof value);
+  }
+
+  WEFT_INLINE static Floats splat(float value) { return value - Floats{}; }
+  WEFT_INLINE static Words splat_word(uint32_t value) { return value + Words{}; }
+  WEFT_INLINE static Floats as_floats(Words bits) { return __builtin_bit_cast(Floats, bits); }
+  WEFT_INLINE static Words as_words(Floats value) { return __builtin_bit_cast(Words, value); }
+
+  WEFT_INLINE static Floats signed_to_floats(Words value) {
+    return __builtin_convertvector(__builtin_bit_cast(SignedWords, value), Floats);
+  }
+
+  WEFT_INLINE static Floats load_bf16(const void* from) {
+    return as_floats(__builtin_convertvector(load<typename Isa::Halves>(from), Words) << 16);
+  }
+
+  // The same 16 bytes in each 16-byte part of a vector.
+  WEFT_INLINE static Words repeat_16_bytes(const uint8_t* bytes) {
+    uint8_t repeated[sizeof(Words)];
+    WEFT_UNROLL
+    for (int part = 0; part < kLanes / 4; ++part) std::memcpy(repeated + 16 * part, bytes, 16);
+    return load<Words>(repeated);
+  }
+
+  // The last lanes of a row that is no whole number of vectors, with `fill` beyond its end.
+  WEFT_INLINE static Floats load_up_to(std::span<const float> values, size_t first, float fill) {
+    if (first + kLanes <= values.size()) return load(&values[first]);
+    Floats result = splat(fill);
+    for (size_t i = first; i < values.size(); ++i) result[i - first] = values[i];
+    return result;
+  }
+
+  WEFT_INLINE static void store_up_to(std::span<float> values, size_t first, Floats result) {
+    if (first + kLanes <= values.size()) return store(&values[first], result);
+    for (size_t i = first; i < values.size(); ++i) values[i] = result[i - first];
+  }
+
+  template <class V>
+  WEFT_INLINE static V max(V a, V b) {
+    return a > b ? a : b;
+  }
+
+  template <class V>
+  WEFT_INLINE static auto largest_lane(V value) {
+    auto largest = value[0];
+    WEFT_UNROLL
+    for (int lane = 1; lane < kLanes; ++lane) largest = max(+value[lane], largest);
+    return largest;
+  }
+
+  WEFT_INLINE static float sum_lanes(Floats value) {
+    float sum = value[0];
+    WEFT_UNROLL
+    for (int lane = 1; lane < kLanes; ++lane) sum += value[lane];
+    return sum;
+  }
+
+  // 2^x for x up to 127, within 3e-7. Below -100 it is exactly 0, which is what a masked score
+  // needs, and which keeps slow subnormals out of the sums that follow.
+  WEFT_INLINE static Floats exp2(Floats x) {
+    constexpr float kTaylor[] = {1.5403530e-4f, 1.3333558e-3f, 9.6181291e-3f, 5.5504109e-2f,
+                                 2.4022651e-1f, 6.9314718e-1f, 1.0f};
+    const Floats rounded = x + kRounder;
+    const Floats fraction = x - (rounded - kRounder);
+    Floats power = splat(kTaylor[0]);
+    WEFT_UNROLL
+    for (int i = 1; i < 7; ++i) power = Isa::fma(power, fraction, splat(kTaylor[i]));
+    const Floats result = power * as_floats((as_words(rounded) + 127) << 23);
+    return x < -100.0f ? Floats{} : result;
+  }
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,215 @@
+#include "backend/cpu/paged_attention.h"
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <numbers>
+
+#include "base/float16.h"
+
+namespace weft::cpu {
+namespace {
+
+constexpr int kTileQueries = 96;  // They share each segment's pages while those are in the cache.
+constexpr int kStoreRows = 16;
+constexpr int kTilesPerThread = 4;  // With fewer, the work is split by segment.
+constexpr size_t kMaxSplitBytes = 32 << 20;
+
+int group_size(const HeadShape& shape) { return shape.heads / shape.kv_heads; }
+int window_of(const op::Attend& op) { return op.window > 0 ? op.window : INT_MAX; }
+
+void rotate(float* __restrict first, float* __restrict second, const float* table, int pairs) {
+  for (int i = 0; i < pairs; ++i) {
+    const float x = first[i];
+    first[i] = x * table[i] - second[i] * table[pairs + i];
+    second[i] = second[i] * table[i] + x * table[pairs + i];
+  }
+}
+
+void narrow(float value, float& out) { out = value; }
+
+// Saturates, because an infinite value times a masked weight of 0 would reach other queries.
+void narrow(float value, uint16_t& out) { out = float_to_f16(std::clamp(value, -65504.f, 65504.f)); }
+
+template <class Element>
+void store_token(const float* k, const float* v, int size, int slot, std::byte* head) {
+  auto* keys = reinterpret_cast<Element*>(head);
+  Element* values = keys + size * kPageTokens;
+  for (int i = 0; i < size; ++i) {
+    narrow(k[i], keys[i * kPageTokens + slot]);
+    narrow(v[i], values[slot * size + i]);
+  }
+}
+
+}  // namespace
+
+PagedAttention::PagedAttention(const Kernels& kernels, ThreadPool& pool, bool float32)
+    : kernels_(kernels), pool_(pool), float32_(float32), workspaces_(pool.size()) {}
+
+size_t PagedAttention::head_bytes(const HeadShape& shape) const {
+  return size_t{2} * kPageTokens * shape.head_size * (float32_ ? 4 : 2);
+}
+
+std::byte* PagedAttention::head_in_page(const StepInput& step, const StepSequence& sequence,
+                                        int layer, int block, int kv_head, const HeadShape& shape,
+                                        const Buffer* pool) const {
+  const auto page = static_cast<size_t>(sequence.pages[block * step.layers + layer]);
+  return bytes_of(pool) + page * page_bytes(shape) + kv_head * head_bytes(shape);
+}
+
+void PagedAttention::run(const StepInput& step, const op::RotateAndStore& op) {
+  const int rows = static_cast<int>(step.tokens.size());
+  pool_.for_each(ceil_div(rows, kStoreRows), [&](int task, int) {
+    for (int row = task * kStoreRows; row < std::min(rows, (task + 1) * kStoreRows); ++row) {
+      rotate_and_store(step, op, row);
+    }
+  });
+}
+
+void PagedAttention::rotate_and_store(const StepInput& step, const op::RotateAndStore& op,
+                                      int row) const {
+  const size_t size = op.shape.head_size;
+  const float* table = floats_of(op.rotary_table) + size_t{2} * row * op.pairs;
+  const auto turn = [&](float* head, const Norm& norm) {
+    if (norm.weight) kernels_.rms_norm({head, size}, floats_of(norm.weight), norm.epsilon, head);
+    rotate(head, head + op.pairs, table, op.pairs);
+  };
+  for (int head = 0; head < op.shape.heads; ++head) {
+    turn(floats_of(op.q) + (size_t{1} * row * op.shape.heads + head) * size, op.q_norm);
+  }
+
+  const StepSequence& sequence =
+      std::ranges::upper_bound(step.sequences, row, {}, &StepSequence::first_row)[-1];
+  const int position = sequence.first_position + row - sequence.first_row;
+  const auto store = float32_ ? store_token<float> : store_token<uint16_t>;
+  for (int head = 0; head < op.shape.kv_heads; ++head) {
+    const size_t at = (size_t{1} * row * op.shape.kv_heads + head) * size;
+    turn(floats_of(op.k) + at, op.k_norm);
+    store(floats_of(op.k) + at, floats_of(op.v) + at, op.shape.head_size, position % kPageTokens,
+          head_in_page(step, sequence, op.layer, position / kPageTokens, head, op.shape, op.pool));
+  }
+}
+
+void PagedAttention::run(const StepInput& step, const op::Attend& op) {
+  plan_tiles(step, op);
+  for (LazyMemory& workspace : workspaces_) workspace.ensure(3 * sizeof(float) * tile_floats_);
+
+  size_t split_floats = 0;
+  for (QueryTile& tile : tiles_) {
+    tile.first_partial = std::exchange(split_floats, split_floats + tile.segments * tile_floats_);
+    tile.unfinished = tile.segments;
+  }
+  const bool split = pool_.size() > 1 && std::ssize(tiles_) < kTilesPerThread * pool_.size() &&
+                     sizeof(float) * split_floats <= kMaxSplitBytes;
+  if (!split) return run_whole(step, op);
+  split_partials_.ensure(sizeof(float) * split_floats);
+  run_split(step, op);
+}
+
+void PagedAttention::plan_tiles(const StepInput& step, const op::Attend& op) {
+  const int tile_rows = std::max(1, kTileQueries / group_size(op.shape));
+  tiles_.clear();
+  int most_rows = 0;
+  for (const StepSequence& sequence : step.sequences) {
+    for (int kv_head = 0; kv_head < op.shape.kv_heads; ++kv_head) {
+      for (int done = 0; done < sequence.rows; done += tile_rows) {
+        const int rows = std::min(tile_rows, sequence.rows - done);
+        const int position = sequence.first_position + done;
+        const int first_segment = std::max(0, position + 1 - window_of(op)) / kSegmentTokens;
+        tiles_.push_back({&sequence, kv_head, sequence.first_row + done, rows, position,
+                          first_segment, ceil_div(position + rows, kSegmentTokens) - first_segment});
+        most_rows = std::max(most_rows, rows);
+      }
+    }
+  }
+  tile_floats_ = size_t{1} * most_rows * group_size(op.shape) * partial_floats(op.shape.head_size);
+}
+
+void PagedAttention::run_whole(const StepInput& step, const op::Attend& op) {
+  pool_.for_each(static_cast<int>(tiles_.size()), [&](int task, int thread) {
+    const QueryTile& tile = tiles_[task];
+    auto* queries = reinterpret_cast<float*>(workspaces_[thread].data());
+    float* merged = queries + tile_floats_;
+    float* partials = merged + tile_floats_;
+    gather_queries(op, tile, queries);
+    attend(step, op, tile, 0, queries, merged);
+    for (int segment = 1; segment < tile.segments; ++segment) {
+      attend(step, op, tile, segment, queries, partials);
+      merge(op, tile, partials, merged);
+    }
+    write_results(op, tile, merged);
+  });
+}
+
+void PagedAttention::run_split(const StepInput& step, const op::Attend& op) {
+  segment_tasks_.clear();
+  for (int tile = 0; tile < std::ssize(tiles_); ++tile) {
+    for (int segment = 0; segment < tiles_[tile].segments; ++segment) {
+      segment_tasks_.push_back({tile, segment});
+    }
+  }
+  pool_.for_each(static_cast<int>(segment_tasks_.size()), [&](int task, int thread) {
+    const SegmentTask& own = segment_tasks_[task];
+    QueryTile& tile = tiles_[own.tile];
+    auto* queries = reinterpret_cast<float*>(workspaces_[thread].data());
+    float* partials = reinterpret_cast<float*>(split_partials_.data()) + tile.first_partial;
+    gather_queries(op, tile, queries);
+    attend(step, op, tile, own.segment, queries, partials + own.segment * tile_floats_);
+    if (std::atomic_ref(tile.unfinished).fetch_sub(1, std::memory_order_acq_rel) > 1) return;
+    for (int segment = 1; segment < tile.segments; ++segment) {
+      merge(op, tile, partials + segment * tile_floats_, partials);
+    }
+    write_results(op, tile, partials);
+  });
+}
+
+void PagedAttention::attend(const StepInput& step, const op::Attend& op, const QueryTile& tile,
+                            int segment, const float* queries, float* partials) const {
+  const int first_block = (tile.first_segment + segment) * kSegmentPages;
+  SegmentAttention work{.queries = queries,
+                        .count = tile.rows * group_size(op.shape),
+                        .group = group_size(op.shape),
+                        .first_position = tile.first_position - first_block * kPageTokens,
+                        .window = window_of(op),
+                        .head_size = op.shape.head_size,
+                        .partials = partials};
+  const int end_block =
+      std::min(first_block + kSegmentPages, ceil_div(tile.first_position + tile.rows, kPageTokens));
+  for (int block = first_block; block < end_block; ++block) {
+    work.pages[block - first_block] =
+        head_in_page(step, *tile.sequence, op.layer, block, tile.kv_head, op.shape, op.pool);
+  }
+  (float32_ ? kernels_.attend_f32 : kernels_.attend_f16)(work);
+}
+
+void PagedAttention::merge(const op::Attend& op, const QueryTile& tile, const float* partials,
+                           float* merged) const {
+  const int stride = partial_floats(op.shape.head_size);
+  for (int query = 0; query < tile.rows * group_size(op.shape); ++query) {
+    kernels_.merge_partial(merged + query * stride, partials + query * stride, op.shape.head_size);
+  }
+}
+
+void PagedAttention::gather_queries(const op::Attend& op, const QueryTile& tile, float* queries) {
+  const size_t width = size_t{1} * group_size(op.shape) * op.shape.head_size;
+  const float scale = op.scale * std::numbers::log2e_v<float>;
+  for (int row = tile.first_row; row < tile.first_row + tile.rows; ++row, queries += width) {
+    const float* q = floats_of(op.q) + (size_t{1} * row * op.shape.kv_heads + tile.kv_head) * width;
+    for (size_t i = 0; i < width; ++i) queries[i] = q[i] * scale;
+  }
+}
+
+void PagedAttention::write_results(const op::Attend& op, const QueryTile& tile,
+                                   const float* merged) {
+  const int size = op.shape.head_size;
+  const int group = group_size(op.shape);
+  for (int query = 0; query < tile.rows * group; ++query, merged += partial_floats(size)) {
+    const size_t row = tile.first_row + query / group;
+    const size_t head = tile.kv_head * group + query % group;
+    float* out = floats_of(op.out) + (row * op.shape.heads + head) * size;
+    const float scale = 1 / merged[size + 1];
+    for (int i = 0; i < size; ++i) out[i] = merged[i] * scale;
+  }
+}
+
+}  // namespace weft::cpu

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cpu/resources.h"
+#include "base/thread_pool.h"
+
+namespace weft::cpu {
+
+// Spreads matrix products over threads. A task is one strip of a matrix for a run of tokens, so no
+// sum is ever split and the number of threads cannot change a result.
+class Projector {
+ public:
+  Projector(const Kernels& kernels, ThreadPool& pool);
+
+  void run(const op::Project& op);
+  void run(const op::GatedProject& op);
+
+ private:
+  static constexpr int kMaxMatrices = 3;
+
+  // One input, normalised and put in the form that each matrix's kernel takes.
+  struct Input {
+    int rows = 0;
+    int columns = 0;
+    const float* values = nullptr;
+    Norm norm;
+    std::array<const CpuMatrix*, kMaxMatrices> matrices{};
+    std::array<size_t, kMaxMatrices> offsets{};  // Matrices with one kernel share a form.
+    size_t bytes = 0;
+    bool per_thread = false;
+    int task_tokens = 0;
+  };
+
+  struct alignas(64) Workspace {
+    LazyMemory activations;
+    LazyMemory row;
+    LazyMemory strip;
+    LazyMemory products;
+    bool prepared = false;
+  };
+
+  struct Task {
+    int strip;
+    int first_token;
+    int tokens;
+    int thread;
+  };
+
+  void begin(int rows, const Buffer* in, const Norm& norm, std::span<const Linear> linears);
+  void prepare(int first_token, int end_token, int thread, std::byte* activations);
+  template <class Body>
+  void for_each_task(int strips, const Body& body);
+  float* multiply(int matrix_index, const Buffer* bias, const Task& task);
+  void write(const float* products, const CpuMatrix& matrix, const Task& task, Buffer* out,
+             bool accumulate) const;
+
+  const Kernels& kernels_;
+  ThreadPool& pool_;
+  Input input_;
+  std::vector<Workspace> workspaces_;
+};
+
+}  // namespace weft::cpu

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "weft/types.h"
+
+// What goes into a step and what comes out. All of it is host memory.
+namespace weft {
+
+// A page holds K and V of one layer for this many consecutive tokens.
+inline constexpr int kPageTokens = 32;
+
+// A page's place in the pool, counted in pages of its own layer's size.
+enum class PageId : int32_t {};
+
+// Consecutive tokens of one sequence: a prefill chunk, or a decode token.
+struct StepSequence {
+  int first_row = 0;
+  int rows = 0;
+  int first_position = 0;
+  // The block tables of all layers, up to the last row: pages[block * layers + layer].
+  std::span<const PageId> pages;
+};
+
+// In place of a token: whatever the previous step chose for that output row. With it, the host
+// can queue a step before the one ahead of it has finished.
+constexpr TokenId previous_output(int output_row) { return -1 - output_row; }
+
+// One flat, ragged batch.
+struct StepInput {
+  int layers = 0;
+  std::span<const TokenId> tokens;  // One a row.
+  std::span<const StepSequence> sequences;  // In row order, covering all rows.
+  std::span<const int> output_rows;  // Ascending: the rows whose logits are needed.
+};
+
+// logit = (logit > 0 ? logit / repetition : logit * repetition) + bias. This is how penalties and
+// logit biases reach a back end.
+struct LogitEdit {
+  TokenId token = 0;
+  float repetition = 1;
+  float bias = 0;
+};
+
+// How to choose one row's token. The order is edits, mask, temperature, top-k, top-p, min-p.
+struct SampleRow {
+  float temperature = 0;  // 0 takes the likeliest.
+  int top_k = 0;          // 0 keeps all.
+  float top_p = 1;
+  float min_p = 0;
+  // The draw is a function of these two alone, so it does not depend on the batch.
+  uint64_t seed = 0;
+  int position = 0;
+  std::span<const LogitEdit> edits;   // At most one a token.
+  std::span<const uint32_t> allowed;  // A bit a token; empty allows all.
+  TokenId forced = -1;                // If not negative, the choice. For scoring given text.
+  int logprobs = -1;  // If not negative, report the choice's and this many of the likeliest.
+};
+
+// The id when no token can be chosen: the logits are not numbers, or all are ruled out.
+inline constexpr TokenId kNoToken = -1;
+
+// The number in [0, 1) behind a draw. Every back end must use the same.
+constexpr double uniform_draw(uint64_t seed, int position) {
+  const auto mix = [](uint64_t x) {  // SplitMix64's finaliser
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+    x = (x ^ x >> 27) * 0x94d049bb133111eb;
+    return x ^ x >> 31;
+  };
+  const uint64_t bits = mix(mix(seed) + (uint64_t{1} + position) * 0x9e3779b97f4a7c15);
+  return static_cast<double>(bits >> 11) * 0x1p-53;
+}
+
+}  // namespace weft

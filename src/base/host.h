@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+// What this process may use of the machine. `root` stands in for / in tests.
+namespace weft {
+
+// Physical cores in the affinity mask, within any cgroup quota. At least 1.
+int usable_cores(const std::filesystem::path& root = "/");
+
+// Memory that can be taken without swapping, within cgroup limits and `ulimit`.
+size_t available_memory(const std::filesystem::path& root = "/");
+
+std::string processor_name();
+
+}  // namespace weft

@@ -45,6 +45,12 @@ struct Cursor {
     return value;
   }
 
+  int64_t read_unsigned_as_signed() {
+    const auto value = read<uint64_t>();
+    if (value > INT64_MAX) fail("{}: {} is {}, which is too large", path.string(), field, value);
+    return static_cast<int64_t>(value);
+  }
+
   std::string_view read_string() {
     const auto bytes = take(read<uint64_t>());
     return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -79,6 +85,7 @@ std::optional<T> read_element(Cursor& in, uint32_t type) {
   } else if constexpr (std::is_same_v<T, double>) {
     if (type == F32) return in.read<float>();
     if (type == F64) return in.read<double>();
+    if (type == U64) return static_cast<double>(in.read<uint64_t>());
     return read_element<int64_t>(in, type);
   } else {
     switch (type) {
@@ -88,7 +95,7 @@ std::optional<T> read_element(Cursor& in, uint32_t type) {
       case I16: return in.read<int16_t>();
       case U32: return in.read<uint32_t>();
       case I32: return in.read<int32_t>();
-      case U64:
+      case U64: return in.read_unsigned_as_signed();
       case I64: return in.read<int64_t>();
       default: break;
     }
@@ -103,7 +110,7 @@ std::optional<std::vector<T>> find_all(const fs::path& path, const Metadata& met
   if (found == metadata.end()) return std::nullopt;
   const Value& value = found->second;
   if (value.is_array != as_array) fail("{}: '{}' must be {}", path.string(), key, kind);
-  Cursor in{path, value.bytes};
+  Cursor in{path, value.bytes, fmt::format("'{}'", key)};
   std::vector<T> elements;
   elements.reserve(value.count);
   for (uint64_t i = 0; i < value.count; ++i) {
@@ -150,25 +157,14 @@ TensorEntry read_tensor_entry(Cursor& in) {
   return entry;
 }
 
-// "model-00002-of-00003.gguf" gives the paths of all three parts; any other name gives itself.
 std::vector<fs::path> all_parts(const fs::path& path) {
-  constexpr std::string_view kPattern = "-#####-of-#####.gguf";
-  const std::string name = path.string();
-  if (name.size() < kPattern.size()) return {path};
-  const std::string stem = name.substr(0, name.size() - kPattern.size());
-  const std::string suffix = name.substr(stem.size());
-  const auto fits = [](char c, char want) {
-    return want == '#' ? c >= '0' && c <= '9' : c == want;
-  };
-  if (!std::ranges::equal(suffix, kPattern, fits)) return {path};
-
-  const int count = std::max(1, std::stoi(suffix.substr(10, 5)));
+  const SplitName name = parse_split_name(path.native());
   std::vector<fs::path> parts;
-  for (int i = 1; i <= count; ++i) {
-    parts.emplace_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, i, count));
+  for (int i = 1; i <= name.count; ++i) {
+    parts.emplace_back(name.part(i));
     std::error_code ignored;
-    if (!fs::exists(parts.back(), ignored)) {
-      fail("part {} of {}, {}, is missing; download it", i, count, parts.back().string());
+    if (name.is_split && !fs::exists(parts.back(), ignored)) {
+      fail("part {} of {}, {}, is missing; download it", i, name.count, parts.back().string());
     }
   }
   return parts;
@@ -176,12 +172,38 @@ std::vector<fs::path> all_parts(const fs::path& path) {
 
 }  // namespace
 
+SplitName parse_split_name(std::string_view name) {
+  constexpr std::string_view kPattern = "-#####-of-#####.gguf";
+  const auto fits = [](char c, char want) {
+    return want == '#' ? c >= '0' && c <= '9' : c == want;
+  };
+  const size_t start = name.size() - std::min(name.size(), kPattern.size());
+  if (const std::string suffix(name.substr(start)); std::ranges::equal(suffix, kPattern, fits)) {
+    const int number = std::stoi(suffix.substr(1, 5));
+    const int count = std::stoi(suffix.substr(10, 5));
+    if (number >= 1 && number <= count) {
+      return {std::string(name.substr(0, start)), suffix, true, count};
+    }
+  }
+  const size_t end = name.size() - (name.ends_with(".gguf") ? 5 : 0);
+  return {std::string(name.substr(0, end)), std::string(name.substr(end))};
+}
+
+std::string SplitName::part(int number) const {
+  return is_split ? fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count) : stem + suffix;
+}
+
 GgufFile::GgufFile(const fs::path& path) : path_(path) {
   for (const fs::path& part : all_parts(path)) read_part(part);
   const int64_t expected = integer("split.count").value_or(0);
   if (expected > std::ssize(parts_)) {
     fail("{} is one of {} parts; keep them together, named like model-00001-of-{:05}.gguf",
          path.string(), expected, expected);
+  }
+  const int64_t tensors = integer("split.tensors.count").value_or(std::ssize(tensors_));
+  if (parts_.size() > 1 && tensors != std::ssize(tensors_)) {
+    fail("the parts of {} hold {} tensors, but 'split.tensors.count' is {}; download them again",
+         path.string(), tensors_.size(), tensors);
   }
 }
 
@@ -207,6 +229,11 @@ void GgufFile::read_part(const fs::path& part) {
       fail("{}: {} appears twice", part.string(), in.field);
     }
   }
+  const auto index = find_one<int64_t>(part, metadata, "split.no", "an integer");
+  if (index && *index != std::ssize(parts_) - 1 && parse_split_name(part.native()).is_split) {
+    fail("{} is part {} by its 'split.no'; give the parts their published names", part.string(),
+         static_cast<uint64_t>(*index) + 1);
+  }
   std::vector<TensorEntry> entries;
   while (entries.size() < tensor_count) entries.push_back(read_tensor_entry(in));
 
@@ -220,6 +247,10 @@ void GgufFile::read_part(const fs::path& part) {
   for (TensorEntry& entry : entries) {
     TensorView view =
         make_tensor_view(part, entry.name, entry.type, std::move(entry.shape), data, entry.offset);
+    if (entry.offset % alignment != 0) {
+      fail("{} is damaged: tensor '{}' has offset {}, no multiple of the alignment, {}",
+           part.string(), entry.name, entry.offset, alignment);
+    }
     if (!tensors_.emplace(entry.name, std::move(view)).second) {
       fail("{}: tensor '{}' appears twice", part.string(), entry.name);
     }

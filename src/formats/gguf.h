@@ -47,4 +47,17 @@ class GgufFile {
   TensorMap tensors_;
 };
 
+// A file's name as the part of a split model that it is: "STEM-00002-of-00003.gguf". Any other
+// name is its own only part.
+struct SplitName {
+  std::string stem;
+  std::string suffix;  // What follows the stem.
+  bool is_split = false;
+  int count = 1;
+
+  std::string part(int number) const;  // Counted from 1.
+};
+
+SplitName parse_split_name(std::string_view name);
+
 }  // namespace weft

@@ -56,7 +56,14 @@ void read_shard(const fs::path& path, std::span<const std::byte> bytes, TensorMa
   }
 }
 
-std::set<std::string> shard_names(const fs::path& folder) {
+bool is_plain_name(const std::string& name) {
+  return !name.empty() && name != "." && name != ".." && name.find('/') == std::string::npos &&
+         name.find('\0') == std::string::npos;
+}
+
+}  // namespace
+
+std::set<std::string> safetensors_shards(const fs::path& folder) {
   const fs::path index_path = folder / "model.safetensors.index.json";
   std::error_code ignored;
   if (fs::exists(folder / "model.safetensors", ignored)) return {"model.safetensors"};
@@ -64,10 +71,12 @@ std::set<std::string> shard_names(const fs::path& folder) {
     fail("{} has neither model.safetensors nor model.safetensors.index.json", folder.string());
   }
   const Json weight_map = read_json_object(index_path).value("weight_map", Json());
-  if (!weight_map.is_object()) fail("{} has no 'weight_map'", index_path.string());
+  if (!weight_map.is_object() || weight_map.empty()) {
+    fail("{} has no 'weight_map' that names the shards", index_path.string());
+  }
   std::set<std::string> names;
   for (const Json& name : weight_map) {
-    if (!name.is_string() || name.get<std::string>().find('/') != std::string::npos) {
+    if (!name.is_string() || !is_plain_name(name.get<std::string>())) {
       fail("{}: the shard {} is not a file name in its folder", index_path.string(), name.dump());
     }
     names.insert(name.get<std::string>());
@@ -75,10 +84,8 @@ std::set<std::string> shard_names(const fs::path& folder) {
   return names;
 }
 
-}  // namespace
-
 SafetensorsFolder::SafetensorsFolder(const fs::path& folder) {
-  for (const std::string& name : shard_names(folder)) {
+  for (const std::string& name : safetensors_shards(folder)) {
     const fs::path path = folder / name;
     std::error_code ignored;
     if (!fs::exists(path, ignored)) fail("the shard {} is missing; download it", path.string());

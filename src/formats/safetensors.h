@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "base/files.h"
@@ -20,5 +22,8 @@ class SafetensorsFolder {
   std::vector<MappedFile> shards_;
   TensorMap tensors_;
 };
+
+// The names of the files that hold a folder's weights. Each is a plain name inside the folder.
+std::set<std::string> safetensors_shards(const std::filesystem::path& folder);
 
 }  // namespace weft

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <tuple>
 
 #include "base/error.h"
 #include "text/tokenizer/unicode.h"
@@ -35,6 +37,15 @@ bool joins_previous(char32_t character) {
   return (is_mark || continues_hangul) && !is_inert_in_nfc(character);
 }
 
+// By combining class; marks of one class keep their order.
+void sort_marks(std::span<utf8proc_int32_t> marks) {
+  std::vector<std::tuple<int, size_t, utf8proc_int32_t>> keyed;
+  keyed.reserve(marks.size());
+  for (const auto mark : marks) keyed.emplace_back(combining_class(mark), keyed.size(), mark);
+  std::ranges::sort(keyed);
+  for (size_t i = 0; i < marks.size(); ++i) marks[i] = std::get<2>(keyed[i]);
+}
+
 // Normalizes one character with its marks. utf8proc_map would sort them in quadratic time.
 std::string compose(std::string_view cluster, std::vector<utf8proc_int32_t>& characters) {
   characters.clear();
@@ -50,7 +61,7 @@ std::string compose(std::string_view cluster, std::vector<utf8proc_int32_t>& cha
 
   for (auto run = characters.begin(); run != characters.end();) {
     const auto run_end = std::find_if_not(run, characters.end(), combining_class);
-    if (run_end - run > 1) std::ranges::stable_sort(run, run_end, {}, combining_class);
+    if (run_end - run > 1) sort_marks({run, run_end});
     run = std::find_if(run_end, characters.end(), combining_class);
   }
 

@@ -2,10 +2,13 @@
 
 #include <stdexcept>
 
+// Marks what libweft exports.
+#define WEFT_API __attribute__((visibility("default")))
+
 namespace weft {
 
 // Bad input: a model, a setting or a request. what() is one line that names the cause.
-class Error : public std::runtime_error {
+class WEFT_API Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -3,16 +3,11 @@
 #include <cstdint>
 #include <span>
 
+#include "cache/page.h"
 #include "weft/types.h"
 
 // What goes into a step and what comes out. All of it is host memory.
 namespace weft {
-
-// A page holds K and V of one layer for this many consecutive tokens.
-inline constexpr int kPageTokens = 32;
-
-// A page's place in the pool, counted in pages of its own layer's size.
-enum class PageId : int32_t {};
 
 // Consecutive tokens of one sequence: a prefill chunk, or a decode token.
 struct StepSequence {
@@ -30,9 +25,9 @@ constexpr TokenId previous_output(int output_row) { return -1 - output_row; }
 // One flat, ragged batch.
 struct StepInput {
   int layers = 0;
-  std::span<const TokenId> tokens;  // One a row.
+  std::span<const TokenId> tokens;          // One a row.
   std::span<const StepSequence> sequences;  // In row order, covering all rows.
-  std::span<const int> output_rows;  // Ascending: the rows whose logits are needed.
+  std::span<const int> output_rows;         // Ascending: the rows whose logits are needed.
 };
 
 // logit = (logit > 0 ? logit / repetition : logit * repetition) + bias. This is how penalties and

@@ -19,13 +19,15 @@ struct MatrixSource {
   // undoes that, so that back ends need one kind of rotation.
   int interleaved_head = 0;
 
-  const std::byte* row(int index) const {
-    if (interleaved_head > 0) {
-      const int half = interleaved_head / 2;
-      const int in_head = index % interleaved_head;
-      index += in_head % half * 2 + in_head / half - in_head;
-    }
-    return bytes.data() + index * byte_size(type, columns);
+  size_t stored_row(size_t index) const {
+    if (interleaved_head == 0) return index;
+    const size_t half = interleaved_head / 2;
+    const size_t in_head = index % interleaved_head;
+    return index - in_head + in_head % half * 2 + in_head / half;
+  }
+
+  const std::byte* row(size_t index) const {
+    return bytes.data() + stored_row(index) * byte_size(type, columns);
   }
 };
 

@@ -19,6 +19,15 @@ template <class... Args>
   throw_error(fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Returns a setting's value, or fails if it is outside [low, high] or not a number.
+template <class T>
+T in_range(const char* name, T value, std::type_identity_t<T> low, std::type_identity_t<T> high) {
+  if (!(value >= low && value <= high)) {
+    fail("{} is {}, but must be from {} to {}", name, value, low, high);
+  }
+  return value;
+}
+
 [[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
 
 }  // namespace weft

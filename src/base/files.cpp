@@ -32,27 +32,37 @@ class OpenFile {
   int descriptor_;
 };
 
-}  // namespace
-
-std::string read_file(const std::filesystem::path& path) {
-  const OpenFile file(path, 0);
+std::string read_all(int descriptor, const std::filesystem::path& name) {
   std::string contents;
   char chunk[1 << 16];
-  while (const ssize_t count = read(file.descriptor(), chunk, sizeof chunk)) {
+  while (const ssize_t count = read(descriptor, chunk, sizeof chunk)) {
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_to_read(path);
+    if (count < 0) fail_to_read(name);
     contents.append(chunk, count);
   }
   return contents;
 }
 
-std::string read_text_file(const std::filesystem::path& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    fail("{} is UTF-16; save it as UTF-8", path.string());
+std::string as_text(std::string bytes, const std::filesystem::path& name) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    fail("{} is UTF-16; save it as UTF-8", name.string());
   }
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return text;
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  return bytes;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path) {
+  return read_all(OpenFile(path, 0).descriptor(), path);
+}
+
+std::string read_text_file(const std::filesystem::path& path) {
+  return as_text(read_file(path), path);
+}
+
+std::string read_standard_input() {
+  return as_text(read_all(STDIN_FILENO, "standard input"), "standard input");
 }
 
 MappedFile::MappedFile(const std::filesystem::path& path) {

@@ -13,6 +13,7 @@ std::string read_file(const std::filesystem::path& path);
 // As read_file, for a file that a person may have saved: drops a UTF-8 byte order mark, and
 // refuses UTF-16 by name.
 std::string read_text_file(const std::filesystem::path& path);
+std::string read_standard_input();
 
 // A read-only view of a regular file. Addresses stay valid when the object is moved.
 class MappedFile {

@@ -78,7 +78,8 @@ int usable_cores(const fs::path& root) {
 
 size_t available_memory(const fs::path& root) {
   constexpr int64_t kUnknownKib = int64_t{1} << 30;
-  int64_t available = number_in(root / "proc/meminfo", "MemAvailable:").value_or(kUnknownKib) * 1024;
+  int64_t available =
+      number_in(root / "proc/meminfo", "MemAvailable:").value_or(kUnknownKib) * 1024;
   for (const fs::path& folder : cgroup_folders(root, "memory")) {
     // Cached files count towards a cgroup's usage but give way, so only the rest is subtracted.
     const fs::path stat = folder / "memory.stat";

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
+#include <string>
 #include <string_view>
 
 namespace weft {
@@ -14,5 +15,8 @@ Json parse_json(std::string_view text, std::string_view origin);
 
 // Reads a file that must hold one object.
 Json read_json_object(const std::filesystem::path& path);
+
+// A JSON string, with U+FFFD for bytes that are not UTF-8.
+std::string quote_json(std::string_view text);
 
 }  // namespace weft

@@ -74,7 +74,9 @@ void ThreadPool::run(int count, const void* context, Call call) {
 }
 
 void ThreadPool::drain(int thread) {
-  const auto has_task = [](uint64_t cursor) { return static_cast<uint32_t>(cursor) < cursor >> 32; };
+  const auto has_task = [](uint64_t cursor) {
+    return static_cast<uint32_t>(cursor) < cursor >> 32;
+  };
   int finished = 0;
   for (int i = 0; i < size(); ++i) {
     std::atomic<uint64_t>& cursor = ranges_[(thread + i) % size()].cursor;

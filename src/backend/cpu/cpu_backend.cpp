@@ -76,7 +76,8 @@ class CpuBackend final : public Backend {
       TokenId token = step_.tokens[row];
       if (token < 0) token = std::max(0, results(steps_ - 1).tokens[previous_output(token)].id);
       WEFT_ASSERT(token < table.source.rows);
-      dequantize(table.source.type, table.source.row(token), {floats_of(op.out) + row * width, width});
+      dequantize(table.source.type, table.source.row(token),
+                 {floats_of(op.out) + row * width, width});
       if (table.release_pages && ++embedded_rows_ % kReleaseEveryRows == 0) {
         release_mapped_pages(table.source.bytes);
       }

@@ -48,7 +48,8 @@ struct SegmentAttention {
   int first_position;  // Of the first token, counted from the segment's start.
   int window;          // Positive.
   int head_size;
-  // This head's part of each page: K as [head_size][kPageTokens], then V as [kPageTokens][head_size].
+  // This head's part of each page: K as [head_size][kPageTokens], then V as
+  // [kPageTokens][head_size].
   std::array<const std::byte*, kSegmentPages> pages;
   float* partials;  // [count][partial_floats]
 };

@@ -14,8 +14,8 @@ template <int FieldBytes, int Count>
 void scatter(const void* fields, int panel_rows, std::byte* out) {
 #pragma GCC unroll 16
   for (int i = 0; i < Count; ++i) {
-    std::memcpy(out + i * panel_rows * FieldBytes, static_cast<const char*>(fields) + i * FieldBytes,
-                FieldBytes);
+    std::memcpy(out + i * panel_rows * FieldBytes,
+                static_cast<const char*>(fields) + i * FieldBytes, FieldBytes);
   }
 }
 
@@ -56,7 +56,8 @@ void pack_quantized_block(const std::byte* in, int lane, int panel_rows, std::by
   for (int run = 0; run < kFormat.block / 32; ++run) {
     uint32_t* run_words = words + kLayout.first_code_word + run * kFormat.code_bits;
     pack_plane<kLayout.low>(block.codes + 32 * run, run_words);
-    if constexpr (kLayout.high.width > 0) pack_plane<kLayout.high>(block.codes + 32 * run, run_words);
+    if constexpr (kLayout.high.width > 0)
+      pack_plane<kLayout.high>(block.codes + 32 * run, run_words);
   }
 
   scatter<2, 1>(&block.scale, panel_rows, out + 2 * lane);

@@ -29,7 +29,9 @@ void rotate(float* __restrict first, float* __restrict second, const float* tabl
 void narrow(float value, float& out) { out = value; }
 
 // Saturates, because an infinite value times a masked weight of 0 would reach other queries.
-void narrow(float value, uint16_t& out) { out = float_to_f16(std::clamp(value, -65504.f, 65504.f)); }
+void narrow(float value, uint16_t& out) {
+  out = float_to_f16(std::clamp(value, -65504.f, 65504.f));
+}
 
 template <class Element>
 void store_token(const float* k, const float* v, int size, int slot, std::byte* head) {
@@ -117,7 +119,8 @@ void PagedAttention::plan_tiles(const StepInput& step, const op::Attend& op) {
         const int position = sequence.first_position + done;
         const int first_segment = std::max(0, position + 1 - window_of(op)) / kSegmentTokens;
         tiles_.push_back({&sequence, kv_head, sequence.first_row + done, rows, position,
-                          first_segment, ceil_div(position + rows, kSegmentTokens) - first_segment});
+                          first_segment,
+                          ceil_div(position + rows, kSegmentTokens) - first_segment});
         most_rows = std::max(most_rows, rows);
       }
     }

@@ -28,7 +28,8 @@ size_t token_bytes(const CpuMatrix& matrix) {
 
 // The rows of a strip that are not padding.
 size_t real_rows(const CpuMatrix& matrix, int strip) {
-  return std::min(matrix.shape.strip_rows(), matrix.source.rows - strip * matrix.shape.strip_rows());
+  return std::min(matrix.shape.strip_rows(),
+                  matrix.source.rows - strip * matrix.shape.strip_rows());
 }
 
 }  // namespace
@@ -55,7 +56,8 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
       input_.bytes += round_up(token_bytes(matrix) * round_up(rows, matrix.kernel.tile_tokens), 64);
     }
     tile = std::lcm(tile, matrix.kernel.tile_tokens);
-    if (!matrix.packed) strip_bytes = std::max(strip_bytes, kStripPanels * matrix.shape.panel_bytes());
+    if (!matrix.packed)
+      strip_bytes = std::max(strip_bytes, kStripPanels * matrix.shape.panel_bytes());
   }
   const int fitting = static_cast<int>(kTaskActivationBytes / token_bytes(*input_.matrices[0]));
   const int limit = strip_bytes > 0 ? kMaxTaskTokens : fitting;
@@ -63,7 +65,8 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
   input_.task_tokens = round_up(ceil_div(rows, runs), tile);
 
   for (Workspace& workspace : workspaces_) {
-    if (input_.per_thread || &workspace == &workspaces_[0]) workspace.activations.ensure(input_.bytes);
+    if (input_.per_thread || &workspace == &workspaces_[0])
+      workspace.activations.ensure(input_.bytes);
     workspace.row.ensure(pack_scratch_bytes(input_.columns));
     workspace.strip.ensure(strip_bytes);
     workspace.products.ensure(sizeof(float) * kMaxMatrices * input_.task_tokens *
@@ -72,7 +75,8 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
   }
   if (input_.per_thread) return;
   pool_.for_each(ceil_div(rows, tile), [&](int task, int thread) {
-    prepare(task * tile, std::min(rows, (task + 1) * tile), thread, workspaces_[0].activations.data());
+    prepare(task * tile, std::min(rows, (task + 1) * tile), thread,
+            workspaces_[0].activations.data());
   });
 }
 

@@ -91,7 +91,8 @@ double Sampler::keep_likeliest(size_t max_count, double max_mass) {
   Tally kept;
   int edge_bucket = kBuckets - 1;
   for (; edge_bucket >= 0; --edge_bucket) {
-    const Tally with{kept.count + buckets[edge_bucket].count, kept.mass + buckets[edge_bucket].mass};
+    const Tally with{kept.count + buckets[edge_bucket].count,
+                     kept.mass + buckets[edge_bucket].mass};
     if (with.count > 0 && is_enough(with)) break;
     kept = with;
   }

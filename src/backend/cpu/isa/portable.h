@@ -45,7 +45,8 @@ struct Portable : Vectors<Lanes> {
   WEFT_INLINE static Words dot_bytes(Words sums, Words codes, Words values) {
     const auto a = __builtin_bit_cast(Shorts, codes);
     const auto b = __builtin_bit_cast(Shorts, values);
-    return sums + add_halves((a & 0xff) * high_bytes(b << 8)) + add_halves((a >> 8) * high_bytes(b));
+    return sums + add_halves((a & 0xff) * high_bytes(b << 8)) +
+           add_halves((a >> 8) * high_bytes(b));
   }
 
   // The sum of the two products of signed 16-bit halves in each lane.

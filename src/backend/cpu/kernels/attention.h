@@ -140,7 +140,8 @@ struct Attention {
     const int stride = partial_floats(size);
     float* partials = segment.partials + first * stride;
     std::memset(partials, 0, sizeof(float) * Rows * stride);
-    const Keys keys{visible_keys(segment, first).begin, visible_keys(segment, first + Rows - 1).end};
+    const Keys keys{visible_keys(segment, first).begin,
+                    visible_keys(segment, first + Rows - 1).end};
     if (keys.begin >= keys.end) return;
 
     const int first_page = keys.begin / kPageTokens;
@@ -156,7 +157,8 @@ struct Attention {
                                     kPageTokens);
     }
     for (int row = 0; row < Rows; ++row) {
-      softmax(scores[row], visible_keys(segment, first + row), keys, partials + row * stride + size);
+      softmax(scores[row], visible_keys(segment, first + row), keys,
+              partials + row * stride + size);
     }
     for (int page = first_page; page <= last_page; ++page) {
       const int begin = std::max(keys.begin, page * kPageTokens);

@@ -17,7 +17,8 @@ constexpr MatrixKernel matrix_kernel() {
 }
 
 template <class Isa, int... Type>
-constexpr std::array<MatrixKernel, kDTypeCount> matrix_kernels(std::integer_sequence<int, Type...>) {
+constexpr std::array<MatrixKernel, kDTypeCount> matrix_kernels(
+    std::integer_sequence<int, Type...>) {
   return {matrix_kernel<Isa, DType{Type}>()...};
 }
 

@@ -1,0 +1,25 @@
+#include "cache/page_pool.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+namespace weft {
+
+void PagePool::grow(BlockTable& table, int tokens) {
+  while (std::ssize(table) < int64_t{ceil_div(tokens, kPageTokens)} * layers_) {
+    WEFT_ASSERT(free_slots() > 0);
+    if (released_.empty()) released_.push_back(touched_++);
+    for (int layer = 0; layer < layers_; ++layer) {
+      table.push_back(PageId{released_.back() * layers_ + layer});
+    }
+    released_.pop_back();
+  }
+}
+
+void PagePool::release(BlockTable& table) {
+  for (; !table.empty(); table.resize(table.size() - layers_)) {
+    released_.push_back(static_cast<int>(table.back()) / layers_);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/backend.h"
+
+namespace weft {
+
+inline constexpr int kMaxContext = 1 << 24;  // Positions are exact in f32 up to here.
+
+// Rotary position embedding, with any scaling already applied to the frequencies.
+struct RopeSpec {
+  std::vector<float> frequencies;  // One for each rotated pair.
+  float scale = 1;                 // Of the cosines and sines.
+  // LongRoPE's other set, for contexts longer than `short_context`.
+  std::vector<float> long_frequencies;
+  int short_context = 0;
+
+  // Chosen once, at load: switching in mid-sequence would invalidate the cached keys.
+  const std::vector<float>& frequencies_for(int max_seq_len) const {
+    return !long_frequencies.empty() && max_seq_len > short_context ? long_frequencies
+                                                                    : frequencies;
+  }
+
+  bool operator==(const RopeSpec&) const = default;
+};
+
+struct LayerSpec {
+  HeadShape shape;
+  int window = 0;  // Counts the token itself; 0 is the whole context.
+  int rope = 0;    // Index into ModelSpec::ropes.
+  int feed_forward = 0;
+};
+
+// All that the decoder needs to know of a model, apart from its weights.
+struct ModelSpec {
+  int vocabulary = 0;
+  int hidden = 0;
+  int context = 0;
+  float norm_epsilon = 0;
+  bool tied_embeddings = false;
+  std::vector<RopeSpec> ropes;
+  std::vector<LayerSpec> layers;
+};
+
+// How a model's makers want it sampled.
+struct GenerationDefaults {
+  float temperature = 0;
+  int top_k = 0;
+  float top_p = 1;
+  float min_p = 0;
+  float repetition_penalty = 1;
+  std::vector<TokenId> end_tokens;
+};
+
+}  // namespace weft

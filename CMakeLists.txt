@@ -8,6 +8,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The compiler may not fuse a multiply and an add by itself: where it does so depends on inlining
 # and unrolling, and logits must not.
@@ -22,9 +26,10 @@ find_package(PkgConfig REQUIRED)
 include(cmake/layers.cmake)
 
 # Each folder may include only from those that it names in USES, which stand above it here.
-foreach(layer base formats text backend)
+foreach(layer base formats text cache backend model sampling engine cli)
   add_subdirectory(src/${layer})
 endforeach()
+add_subdirectory(examples)
 
 if(WEFT_BUILD_TESTS)
   add_subdirectory(tests)

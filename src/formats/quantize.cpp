@@ -129,7 +129,8 @@ void quantize_q4_k(std::span<const float, 256> x, uint8_t* out) {
   std::array<Grid, 8> ideal;
   for (int g = 0; g < 8; ++g) ideal[g] = GridFit(group(g)).best();
   const float step_unit = write_half(std::ranges::max(ideal, {}, &Grid::step).step / 63, out);
-  const float depth_unit = write_half(std::ranges::max(ideal, {}, &Grid::depth).depth / 63, out + 2);
+  const float depth_unit =
+      write_half(std::ranges::max(ideal, {}, &Grid::depth).depth / 63, out + 2);
 
   std::memset(out + 4, 0, info(DType::Q4_K).block_bytes - 4);
   uint8_t* scales = out + 4;

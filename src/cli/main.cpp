@@ -1,0 +1,236 @@
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "terminal.h"
+
+// The command line's grammar. It is all here because CLI11 is slow to compile.
+namespace weft::cli {
+namespace {
+
+constexpr int kUsageStatus = 2;
+
+struct Arguments {
+  Config config;
+  RunOptions run;
+  TokenizeOptions tokenize;
+  PerplexityOptions perplexity;
+  BenchOptions bench;
+  int status = 0;
+};
+
+// Strict, where CLI11 would read "010" as octal and "" as zero.
+template <class T>
+T parse_number(const std::string& flag, std::string_view text) {
+  T value{};
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error == std::errc() && end == text.end()) return value;
+  const char* kind = std::is_floating_point_v<T> ? "a number"
+                     : std::is_signed_v<T>       ? "a whole number of up to nine digits"
+                                                 : "a whole number, not negative";
+  throw CLI::ValidationError(flag, fmt::format("'{}' is not {}", text, kind));
+}
+
+template <class T>
+T unwrapped(const std::optional<T>&);
+template <class T>
+T unwrapped(const T&);
+
+// For a number or a string, optional or not.
+template <class Target>
+CLI::Option* add_value(CLI::App& app, const std::string& flag, Target& target, const char* name,
+                       const std::string& help) {
+  const auto set = [&target, flag](const std::string& text) {
+    using T = decltype(unwrapped(target));
+    if constexpr (std::is_arithmetic_v<T>) {
+      target = parse_number<T>(flag, text);
+    } else {
+      target = text;
+    }
+  };
+  return app.add_option_function<std::string>(flag, set, help)->type_name(name);
+}
+
+void add_repeated(CLI::App& app, const std::string& flag, const char* name, const std::string& help,
+                  std::function<void(std::string)> add) {
+  app.add_option(flag, help)->type_name(name)->expected(1)->take_all()->each(std::move(add));
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples,
+                      Config& config, bool needs_model = true) {
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.footer(std::string("Examples:\n") + examples);
+  add_value(command, "MODEL", config.model, "",
+            "A Hugging Face name, a folder, a .gguf file, or owner/name:Q4_K_M")
+      ->required(needs_model);
+  return command;
+}
+
+void add_input(CLI::App& app, TextInput& input) {
+  add_value(app, "-p,--prompt", input.text, "TEXT", "The text")
+      ->excludes(
+          add_value(app, "-f,--file", input.file, "FILE", "Read it from a file; - is stdin"));
+}
+
+void add_engine_options(CLI::App& app, Config& config) {
+  app.option_defaults()->group("Engine");
+  add_value(app, "-t,--threads", config.threads, "N", "Default: one for each usable core");
+  add_value(app, "--backend", config.backend, "B", "auto or cpu");
+  add_value(app, "--dtype", config.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
+  add_value(app, "--quantize", config.quantize, "TYPE", "Quantise at load: q8_0, q4_0 or q4_k");
+  app.add_flag_callback(
+      "--no-repack", [&config] { config.repack = false; }, "Run from the mapped file; slower");
+  add_value(app, "--max-seq-len", config.max_seq_len, "N", "The context. Default: the model's");
+  add_value(app, "--max-num-tokens", config.max_num_tokens, "N", "Tokens in a step. Default: 512");
+}
+
+void add_sampling_options(CLI::App& app, SamplingParams& sampling) {
+  app.option_defaults()->group("Sampling (defaults come from the model)");
+  add_value(app, "-n,--max-tokens", sampling.max_tokens, "N", "The longest reply");
+  add_value(app, "--temperature", sampling.temperature, "T", "0 is greedy");
+  add_value(app, "--top-k", sampling.top_k, "K", "Keep the K likeliest tokens; 0 keeps all");
+  add_value(app, "--top-p", sampling.top_p, "P", "Keep the likeliest tokens that add up to P");
+  add_value(app, "--min-p", sampling.min_p, "P",
+            "Keep tokens at least P times as likely as the best");
+  add_value(app, "--repetition-penalty", sampling.repetition_penalty, "X", "1 is none");
+  add_value(app, "--presence-penalty", sampling.presence_penalty, "X", "0 is none");
+  add_value(app, "--frequency-penalty", sampling.frequency_penalty, "X", "0 is none");
+  add_value(app, "--seed", sampling.seed, "S", "The same seed gives the same reply");
+  add_repeated(app, "--logit-bias", "ID=BIAS", "Add to a token's logit; -inf bans it. Repeatable",
+               [&sampling](const std::string& text) {
+                 const size_t equals = text.find('=');
+                 if (equals == text.npos) throw CLI::ValidationError("write it as ID=BIAS");
+                 sampling.logit_bias[parse_number<TokenId>("ID", text.substr(0, equals))] =
+                     parse_number<float>("BIAS", text.substr(equals + 1));
+               });
+  add_repeated(app, "--stop", "TEXT", "End the reply before this text. Repeatable",
+               [&sampling](const std::string& text) { sampling.stop.push_back(text); });
+  app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the model's end token");
+  add_value(app, "--logprobs", sampling.logprobs, "N",
+            "With --json: log probabilities, and the top N");
+}
+
+void add_run(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "run", "Chat with a model, or answer one prompt",
+                  "  weft run HuggingFaceTB/SmolLM2-135M-Instruct\n"
+                  "  weft run model.gguf -p 'Why is the sky blue?' --temperature 0.7 --seed 1\n"
+                  "  cat story.txt | weft run ./my-model --raw -n 100",
+                  args.config);
+  add_input(command, args.run.input);
+  add_value(command, "--system", args.run.system, "TEXT", "The system message")
+      ->excludes(
+          command.add_flag("--raw", args.run.raw, "Continue the text, with no chat template"));
+  command.add_flag("--json", args.run.json, "Print each reply as one JSON object");
+  add_sampling_options(command, args.run.sampling);
+  add_engine_options(command, args.config);
+  command.callback([&args] { args.status = run(args.config, args.run); });
+}
+
+void add_pull(CLI::App& app, Arguments& args) {
+  add_command(app, "pull", "Download or update a model, and print its path",
+              "  weft pull HuggingFaceTB/SmolLM2-135M-Instruct\n"
+              "  weft pull Qwen/Qwen3-4B-GGUF:Q4_K_M",
+              args.config)
+      .callback([&args] { pull(args.config); });
+}
+
+void add_tokenize(CLI::App& app, Arguments& args) {
+  CLI::App& command = add_command(app, "tokenize", "Print the token ids of a text",
+                                  "  weft tokenize model.gguf -p 'Hello, world'\n"
+                                  "  weft tokenize ./my-model --json < notes.txt",
+                                  args.config);
+  add_input(command, args.tokenize.input);
+  command.add_flag("--no-special", args.tokenize.no_special, "Add no BOS or EOS");
+  command.add_flag("--json", args.tokenize.json, "Print JSON");
+  command.callback([&args] { tokenize(args.config, args.tokenize); });
+}
+
+void add_perplexity(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "perplexity", "Score a text, as llama-perplexity does",
+                  "  weft perplexity model.gguf -f wiki.test.raw\n"
+                  "  weft perplexity ./my-model -f book.txt --quantize q4_k --chunks 20",
+                  args.config);
+  add_input(command, args.perplexity.input);
+  add_value(command, "-c,--context", args.perplexity.context, "N",
+            "Tokens in a chunk. Default: 512");
+  add_value(command, "--chunks", args.perplexity.chunks, "N", "Score only the first N");
+  command.add_flag("--json", args.perplexity.json, "Print JSON");
+  add_engine_options(command, args.config);
+  command.callback([&args] { perplexity(args.config, args.perplexity); });
+}
+
+void add_info(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "info", "Show the device, its kernels, and what a model needs",
+                  "  weft info\n"
+                  "  weft info ./my-model --quantize q4_0 --max-seq-len 4096",
+                  args.config, false);
+  add_engine_options(command, args.config);
+  command.callback([&args] { info(args.config); });
+}
+
+void add_bench(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "bench", "Measure prefill and decode speed",
+                  "  weft bench model.gguf --prompt 512 --generate 128\n"
+                  "  weft bench model.gguf --prompt 64 --generate 32 --streams 16 --json",
+                  args.config);
+  BenchOptions& options = args.bench;
+  add_value(command, "-p,--prompt", options.prompt, "P", "Tokens to prefill. Default: 512");
+  add_value(command, "-n,--generate", options.generate, "G", "Tokens to decode. Default: 128");
+  add_value(command, "-d,--depth", options.depth, "D", "Tokens already in the cache");
+  add_value(command, "--streams", options.streams, "S", "Sequences at once; rates are summed");
+  add_value(command, "-r,--repetitions", options.repetitions, "N", "Default: 5");
+  command.add_flag("--json", options.json, "Print JSON");
+  add_engine_options(command, args.config);
+  command.callback([&args] { bench(args.config, args.bench); });
+}
+
+int report(const char* message, int status) {
+  progress_bar().abandon();
+  std::fprintf(stderr, "weft: error: %s\n", message);
+  return status;
+}
+
+int parse_and_run(int argc, char** argv) {
+  log::show_info();
+  Arguments args;
+  args.config.on_download = [](std::string_view file, uint64_t done, uint64_t total) {
+    progress_bar().show(file, total > 0 ? std::min(1.0, 1.0 * done / total) : 1,
+                        "of " + format_bytes(total));
+  };
+  CLI::App app("Weft runs large language models.", "weft");
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(0, 1);
+  for (const auto add : {add_run, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
+    add(app, args);
+  }
+  app.footer("Examples:\n  weft run HuggingFaceTB/SmolLM2-135M-Instruct\n  weft run --help");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    return report(fmt::format("{}; see --help", error.what()).c_str(), kUsageStatus);
+  }
+  if (!app.get_subcommands().empty()) return args.status;
+  std::fputs(app.help().c_str(), stderr);
+  return kUsageStatus;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  try {
+    return weft::cli::parse_and_run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return weft::cli::report("out of memory; use a smaller model or lower --max-seq-len", 1);
+  } catch (const std::exception& error) {
+    return weft::cli::report(error.what(), 1);
+  }
+}

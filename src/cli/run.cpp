@@ -1,0 +1,120 @@
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "terminal.h"
+#include "weft/engine.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int kInterruptedStatus = 130;
+
+const char* finish_name(FinishReason reason) {
+  if (reason == FinishReason::Stop) return "stop";
+  return reason == FinishReason::Length ? "length" : "cancelled";
+}
+
+Json to_json(const Output& reply, bool with_logprobs) {
+  Json json = {{"text", reply.text},
+               {"tokens", Json::array()},
+               {"finish_reason", finish_name(reply.finish)},
+               {"prompt_tokens", reply.prompt_tokens},
+               {"completion_tokens", reply.tokens.size()}};
+  for (const Token& token : reply.tokens) {
+    json["tokens"].push_back(token.id);
+    if (!with_logprobs) continue;
+    Json likeliest = Json::array();
+    for (const Candidate& candidate : token.likeliest) {
+      likeliest.push_back({{"token", candidate.id}, {"logprob", candidate.logprob}});
+    }
+    json["logprobs"].push_back(
+        {{"token", token.id}, {"logprob", token.logprob}, {"top", likeliest}});
+  }
+  return json;
+}
+
+// Streams one reply to stdout, until it ends or Ctrl-C.
+Output answer(Engine& engine, const Request& request, const RunOptions& options) {
+  using Clock = std::chrono::steady_clock;
+  const InterruptGuard guard;
+  const Clock::time_point start = Clock::now();
+  std::optional<Clock::time_point> first_token;
+  Output reply = engine.generate(request, [&](const Output& part) {
+    if (!first_token && !part.tokens.empty()) first_token = Clock::now();
+    if (!options.json) write_output(part.text);
+    return !guard.interrupted();
+  });
+  const Clock::time_point end = Clock::now();
+  write_output(options.json ? to_json(reply, options.sampling.logprobs.has_value()).dump() + "\n"
+                            : "\n");
+
+  if (reply.prompt_tokens + std::ssize(reply.tokens) == engine.max_seq_len()) {
+    log::warn(fmt::format("the context of {} tokens is full", engine.max_seq_len()));
+  }
+  if (reply.tokens.size() > 1) {
+    const std::chrono::duration<double> prefill = *first_token - start;
+    const std::chrono::duration<double> decode = end - *first_token;
+    log::info(fmt::format("read {} tokens at {:.0f}/s, wrote {} at {:.1f}/s", reply.prompt_tokens,
+                          reply.prompt_tokens / prefill.count(), reply.tokens.size(),
+                          (reply.tokens.size() - 1) / decode.count()));
+  }
+  return reply;
+}
+
+std::vector<Message> opening(const RunOptions& options) {
+  if (!options.system) return {};
+  return {{"system", *options.system}};
+}
+
+Request make_request(std::vector<Message> history, std::string text, const RunOptions& options) {
+  if (options.raw) return {std::move(text), options.sampling};
+  history.push_back({"user", std::move(text)});
+  return {std::move(history), options.sampling};
+}
+
+void chat(Engine& engine, const RunOptions& options) {
+  std::fputs("Ctrl-C stops a reply, /clear starts afresh, and Ctrl-D or /exit leaves.\n", stderr);
+  std::vector<Message> history = opening(options);
+  while (true) {
+    std::fputs("\n> ", stderr);
+    const std::optional<std::string> message = read_message();
+    if (!message || *message == "/exit") return;
+    if (*message == "/clear") history = opening(options);
+    if (message->empty() || *message == "/clear") continue;
+    try {
+      const Output reply = answer(engine, make_request(history, *message, options), options);
+      history.push_back({"user", *message});
+      history.push_back({"assistant", reply.text});
+    } catch (const Error& error) {
+      fmt::print(stderr, "weft: error: {} (/clear starts afresh)\n", error.what());
+    }
+  }
+}
+
+}  // namespace
+
+int run(const Config& config, const RunOptions& options) {
+  if (options.sampling.logprobs && !options.json) fail("--logprobs needs --json to show them");
+  if (is_interactive(options.input)) {
+    Engine engine(config);
+    if (!options.raw && !engine.has_chat_template()) {
+      fail("this model has no chat template; add --raw to have it continue plain text");
+    }
+    chat(engine, options);
+    return 0;
+  }
+  std::string text = read_input(options.input);
+  if (!options.raw) {
+    // The line end that `echo` or an editor adds is not part of the question.
+    if (!options.input.text) text.erase(text.find_last_not_of("\r\n") + 1);
+    if (text.empty()) fail("the prompt is empty; give one with -p TEXT, -f FILE or a pipe");
+  }
+  Engine engine(config);
+  const Output reply = answer(engine, make_request(opening(options), text, options), options);
+  return reply.finish == FinishReason::Cancelled ? kInterruptedStatus : 0;
+}
+
+}  // namespace weft::cli

@@ -35,7 +35,8 @@ struct Avx2 : Vectors<8> {
     return Words(_mm256_madd_epi16(__m256i(a), __m256i(b)));
   }
 
-  WEFT_INLINE static void keep_in_register(Words& value) { asm volatile("" : "+x"(value)); }
+  template <class Vector>
+  WEFT_INLINE static void keep_in_register(Vector& value) { asm volatile("" : "+x"(value)); }
 };
 
 }  // namespace

@@ -37,7 +37,8 @@ struct Avx512 : Avx512Shape<Vectors<16>> {
     return _mm512_dpbf16_ps(sums, __m512bh(a), __m512bh(b));
   }
 
-  WEFT_INLINE static void keep_in_register(Words& value) { asm volatile("" : "+v"(value)); }
+  template <class Vector>
+  WEFT_INLINE static void keep_in_register(Vector& value) { asm volatile("" : "+v"(value)); }
 };
 
 }  // namespace

@@ -54,8 +54,9 @@ struct Portable : Vectors<Lanes> {
     return high_halves(a << 16) * high_halves(b << 16) + high_halves(a) * high_halves(b);
   }
 
-  // Stops the compiler from regrouping a chain of integer additions, which spills registers.
-  WEFT_INLINE static void keep_in_register(Words&) {}
+  // Stops the compiler from regrouping or interleaving chains of sums, which spills registers.
+  template <class Vector>
+  WEFT_INLINE static void keep_in_register(Vector&) {}
 
  private:
   WEFT_INLINE static Shorts high_bytes(Shorts x) {

@@ -116,6 +116,7 @@ struct FloatTile {
         } else {
           sums[t][v] = Isa::fma(operands[v], V::splat(x), sums[t][v]);
         }
+        Isa::keep_in_register(sums[t][v]);
       }
     }
   }

@@ -32,6 +32,7 @@ struct QuantTile : QuantOperands<Isa, Type> {
         }
       }
       // The float sums stay in memory: the integer ones need the registers.
+      asm volatile("" ::: "memory");
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         const Floats weight_scale = weights.scale(v);

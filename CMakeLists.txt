@@ -32,5 +32,6 @@ endforeach()
 add_subdirectory(examples)
 
 if(WEFT_BUILD_TESTS)
+  enable_testing()
   add_subdirectory(tests)
 endif()

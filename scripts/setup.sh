@@ -11,7 +11,7 @@ build_packages=(
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libsimdjson-dev
   libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev
 )
-test_packages=(libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 python3 python3-venv)
+test_packages=(libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl python3 python3-venv)
 
 say() { echo "setup: $*" >&2; }
 

@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 
+set(CMAKE_UNITY_BUILD OFF)
 add_custom_target(weft_tests)
 
 # tests/unit/LAYER/*.cpp become the program LAYER_test.
@@ -10,6 +11,7 @@ foreach(layer ${layers})
   target_include_directories(${layer}_test PRIVATE .)
   target_link_libraries(${layer}_test PRIVATE weft_${layer} GTest::gmock GTest::gtest_main)
   add_dependencies(weft_tests ${layer}_test)
+  add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
 endforeach()
 
 # tests/tools/LAYER/NAME.cpp shows one part of a layer to the Python tests, as the program NAME.

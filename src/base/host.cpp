@@ -99,6 +99,8 @@ size_t available_memory(const fs::path& root) {
   return std::max<int64_t>(available, 0);
 }
 
+size_t peak_memory() { return number_in("/proc/self/status", "VmHWM:").value_or(0) * 1024; }
+
 std::string processor_name() {
   return line_after("/proc/cpuinfo", "model name\t: ").value_or("unknown processor");
 }

@@ -13,6 +13,9 @@ int usable_cores(const std::filesystem::path& root = "/");
 // Memory that can be taken without swapping, within cgroup limits and `ulimit`.
 size_t available_memory(const std::filesystem::path& root = "/");
 
+// The most that this process has had resident, in bytes.
+size_t peak_memory();
+
 std::string processor_name();
 
 }  // namespace weft

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/resource.h>
 
 #include <chrono>
 #include <cmath>
@@ -8,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "engine/runner.h"
@@ -86,12 +86,6 @@ struct Rates {
   }
 };
 
-size_t peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return size_t{1024} * usage.ru_maxrss;
-}
-
 }  // namespace
 
 // One stream is measured as llama-bench does: prefill and decode each start from the depth. With
@@ -137,14 +131,14 @@ void bench(Config config, const BenchOptions& options) {
 
   if (!options.json) {
     return write_output(fmt::format("{}{}peak memory {:>9}\n", prefill.line("prefill"),
-                                    decode.line("decode"), format_bytes(peak_resident_bytes())));
+                                    decode.line("decode"), format_bytes(peak_memory())));
   }
   write_output(
       fmt::format("{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
                   "\"cache_bytes\":{},\"peak_memory_bytes\":{}}}\n",
                   quote_json(runner.backend().description()), options.prompt, options.generate,
                   options.depth, options.streams, prefill.json("prefill"), decode.json("decode"),
-                  slots * plan.slot_bytes, peak_resident_bytes()));
+                  slots * plan.slot_bytes, peak_memory()));
 }
 
 }  // namespace weft::cli

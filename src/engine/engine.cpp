@@ -12,12 +12,6 @@
 namespace weft {
 namespace {
 
-struct Job {
-  Sequence sequence;
-  OutputStream stream;
-  bool ignore_eos = false;
-};
-
 void append(Output& whole, Output part) {
   whole.text += part.text;
   std::ranges::move(part.tokens, std::back_inserter(whole.tokens));
@@ -29,6 +23,12 @@ void append(Output& whole, Output part) {
 }  // namespace
 
 class Engine::State {
+  struct Job {
+    Sequence sequence;
+    OutputStream stream;
+    bool ignore_eos = false;
+  };
+
  public:
   State(const Config& config, std::unique_ptr<Backend> backend)
       : checkpoint_(locate_model(config.model, config.on_download)),

@@ -7,6 +7,8 @@
 // Code points, classified as Python does. All text here is valid UTF-8.
 namespace weft::jinja {
 
+inline constexpr size_t kNotFound = std::string_view::npos;
+
 struct Character {
   char32_t code;
   size_t size;  // In bytes.

@@ -7,7 +7,6 @@
 namespace weft::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr size_t kLongestTag = 64;
 
 // Neighbouring bytes that belong to one message.

@@ -9,7 +9,6 @@
 namespace weft::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr std::string_view kSymbols[] = {"**", "//", "==", "!=", "<=", ">=", "+", "-", "*",
                                          "/",  "%",  "~",  "<",  ">",  "=",  ".", ",", ":",
                                          "|",  "(",  ")",  "[",  "]",  "{",  "}"};

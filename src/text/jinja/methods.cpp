@@ -10,8 +10,6 @@
 namespace weft::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
-
 Value strip_method(const Call& call) {
   const Ends ends = call.name == "strip"    ? Ends::kBoth
                     : call.name == "lstrip" ? Ends::kLeft
@@ -151,7 +149,7 @@ Value has_only_case(const Call& call, bool (*wanted)(char32_t), bool (*other)(ch
 
 bool is_letter_or_digit(char32_t code) { return is_letter(code) || is_digit(code); }
 
-Value recase(const Call& call, Case style) { return change_case(call.self.text(), style); }
+Value recase_text(const Call& call, Case style) { return change_case(call.self.text(), style); }
 
 constexpr Builtin kStringMethods[] = {
     {"strip", "chars", strip_method},
@@ -178,10 +176,10 @@ constexpr Builtin kStringMethods[] = {
     {"rjust", "width fillchar", pad_method},
     {"zfill", "width", zfill_method},
     {"format", "*", [](const Call& c) { return Value(format_braces(c.self.text(), c.arguments)); }},
-    {"lower", "", [](const Call& c) { return recase(c, Case::kLower); }},
-    {"upper", "", [](const Call& c) { return recase(c, Case::kUpper); }},
-    {"capitalize", "", [](const Call& c) { return recase(c, Case::kCapitalized); }},
-    {"title", "", [](const Call& c) { return recase(c, Case::kTitle); }},
+    {"lower", "", [](const Call& c) { return recase_text(c, Case::kLower); }},
+    {"upper", "", [](const Call& c) { return recase_text(c, Case::kUpper); }},
+    {"capitalize", "", [](const Call& c) { return recase_text(c, Case::kCapitalized); }},
+    {"title", "", [](const Call& c) { return recase_text(c, Case::kTitle); }},
     {"isspace", "", [](const Call& c) { return all_are(c, is_space); }},
     {"isalpha", "", [](const Call& c) { return all_are(c, is_letter); }},
     {"isdigit", "", [](const Call& c) { return all_are(c, is_digit); }},

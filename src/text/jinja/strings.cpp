@@ -7,7 +7,6 @@
 namespace weft::jinja {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
 constexpr char32_t kCapitalSigma = 0x3a3;
 
 bool is_cased(char32_t code) { return is_upper(code) || is_lower(code); }

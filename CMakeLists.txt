@@ -20,6 +20,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string, std::variant and std::optional, wrongly, and
   # reports the fields that a designated initialiser leaves at their defaults.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
+  # At -O2 it otherwise vectorises only loops whose length it knows.
+  add_compile_options(-fvect-cost-model=dynamic)
 endif()
 
 find_package(PkgConfig REQUIRED)

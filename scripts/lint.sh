@@ -17,7 +17,10 @@ fi
 "$tools/ruff" format --check
 "$tools/ruff" check
 "$tools/mypy"
-# The sanitizer build has a command for each file; the release build joins them.
-find_cpp '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/sanitize \
-  --extra-arg=-w --extra-arg=-fno-sanitize=all
+# The sanitizer build has a command for each file, where the release build joins them. Some of its
+# flags are only GCC's.
+mkdir -p build/lint
+sed -E 's/ -f(sanitize|vect-cost-model)=[a-z,]+//g' build/sanitize/compile_commands.json \
+  >build/lint/compile_commands.json
+find_cpp '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/lint --extra-arg=-w
 echo "lint: clean"

@@ -22,16 +22,16 @@ inline float f16_to_float(uint16_t bits) {
   return std::bit_cast<float>(sign | (shifted >= 0x0f800000 ? shifted | 0x7f800000 : finite));
 }
 
+// Without branches, so that a loop of them becomes vector code.
 inline uint16_t float_to_f16(float value) {
   const uint32_t sign = (std::bit_cast<uint32_t>(value) >> 16) & 0x8000;
-  const uint32_t bits = std::bit_cast<uint32_t>(value) & 0x7fffffff;
-  if (value != value) return sign | 0x7e00;
-  if (bits >= std::bit_cast<uint32_t>(65520.0f)) return sign | 0x7c00;
-  if (bits < std::bit_cast<uint32_t>(0x1p-14f)) {
-    // Floats near a half are spaced like f16 subnormals, so the addition does the rounding.
-    return sign | (std::bit_cast<uint32_t>(std::bit_cast<float>(bits) + 0.5f) & 0x7ff);
-  }
-  return sign | ((bits - (112u << 23) + 0xfff + ((bits >> 13) & 1)) >> 13);
+  const int32_t bits = std::bit_cast<int32_t>(value) & 0x7fffffff;
+  const int32_t normal = (bits - (112 << 23) + 0xfff + ((bits >> 13) & 1)) >> 13;
+  // Floats near a half are spaced like f16 subnormals, so the addition does the rounding.
+  const int32_t subnormal = std::bit_cast<int32_t>(std::bit_cast<float>(bits) + 0.5f) & 0x7ff;
+  const int32_t is_subnormal = -int32_t{bits < std::bit_cast<int32_t>(0x1p-14f)};
+  const int32_t finite = (subnormal & is_subnormal) | (normal & ~is_subnormal);
+  return sign | (finite < 0x7c00 ? finite : 0x7c00) | (bits > 0x7f800000 ? 0x200 : 0);
 }
 
 }  // namespace weft

@@ -158,7 +158,7 @@ class CpuBackend final : public Backend {
   void pack(CpuMatrix& matrix) {
     const MatrixSource& source = matrix.source;
     matrix.packed = weights_.allocate(matrix.shape.bytes());
-    const size_t scratch_bytes = round_up(pack_scratch_bytes(source.columns), 64);
+    const size_t scratch_bytes = pack_scratch_bytes(matrix.shape, source.columns);
     std::byte* scratch = pack_scratch_.ensure(scratch_bytes * pool_.size());
     const size_t strip_bytes = byte_size(source.type, source.columns) * matrix.shape.strip_rows();
     const int batch = std::max<int>(pool_.size(), kPackBatchBytes / strip_bytes);

@@ -20,7 +20,7 @@ void scatter(const void* fields, int panel_rows, std::byte* out) {
 }
 
 template <BitPlane Plane>
-void pack_plane(const uint8_t* run, uint32_t* words) {
+inline void pack_plane(const uint8_t* run, uint32_t* words) {
   uint32_t quads[kQuadsPerRun];
   std::memcpy(quads, run, sizeof quads);
   for (int word = 0; word < Plane.width; ++word) {
@@ -34,7 +34,7 @@ void pack_plane(const uint8_t* run, uint32_t* words) {
 }
 
 template <DType Type>
-void pack_quantized_block(const std::byte* in, int lane, int panel_rows, std::byte* out) {
+inline void pack_quantized_block(const std::byte* in, int lane, int panel_rows, std::byte* out) {
   constexpr QuantFormat kFormat = quant_format(Type);
   constexpr PackedLayout kLayout = packed_layout(Type);
   DecodedBlock block;
@@ -66,7 +66,7 @@ void pack_quantized_block(const std::byte* in, int lane, int panel_rows, std::by
 }
 
 template <DType Type>
-void pack_block(const std::byte* in, int lane, int panel_rows, std::byte* out) {
+inline void pack_block(const std::byte* in, int lane, int panel_rows, std::byte* out) {
   constexpr PackedLayout kLayout = packed_layout(Type);
   if constexpr (is_quantized(Type)) {
     pack_quantized_block<Type>(in, lane, panel_rows, out);
@@ -77,23 +77,31 @@ void pack_block(const std::byte* in, int lane, int panel_rows, std::byte* out) {
   }
 }
 
+// Block by block, so that each is written whole while it is in the L1 cache.
 template <DType Type>
-void pack_row(const std::byte* row, int columns, int lane, int panel_rows, std::byte* out) {
+void pack_panel(std::span<const std::byte* const> rows, int columns, int panel_rows,
+                std::byte* out) {
   constexpr PackedLayout kLayout = packed_layout(Type);
   constexpr size_t kSourceBytes = byte_size(Type, kLayout.block);
-  for (int block = 0; block < columns / kLayout.block; ++block) {
-    pack_block<Type>(row, lane, panel_rows, out);
-    row += kSourceBytes;
+  size_t offset = 0;
+  for (int block = 0; block < columns / kLayout.block; ++block, offset += kSourceBytes) {
+    for (int lane = 0; lane < std::ssize(rows); ++lane) {
+      pack_block<Type>(rows[lane] + offset, lane, panel_rows, out);
+    }
     out += kLayout.row_bytes() * panel_rows;
   }
   if constexpr (!is_quantized(Type)) {
-    if (const int rest = columns % kLayout.block) {
+    const int rest = columns % kLayout.block;
+    for (int lane = 0; rest > 0 && lane < std::ssize(rows); ++lane) {
       std::byte padded[kSourceBytes] = {};
-      std::memcpy(padded, row, byte_size(Type, rest));
+      std::memcpy(padded, rows[lane] + offset, byte_size(Type, rest));
       pack_block<Type>(padded, lane, panel_rows, out);
     }
   }
 }
+
+// Room for a row as floats, and then as stored bytes.
+size_t row_scratch_bytes(int columns) { return 2 * sizeof(float) * round_up(columns, 8); }
 
 // A row of the source in the packed type.
 const std::byte* converted_row(const MatrixSource& source, int index, DType type,
@@ -112,21 +120,25 @@ const std::byte* converted_row(const MatrixSource& source, int index, DType type
 
 }  // namespace
 
-size_t pack_scratch_bytes(int columns) { return 2 * sizeof(float) * columns; }
+size_t pack_scratch_bytes(const PackedShape& shape, int columns) {
+  return shape.panel_rows * row_scratch_bytes(columns);
+}
 
 void pack_strip(const MatrixSource& source, const PackedShape& shape, int strip, std::byte* out,
                 size_t panel_stride, std::byte* scratch) {
-  with_dtype(shape.type, [&]<DType Type>() {
-    for (int panel = 0; panel < kStripPanels; ++panel, out += panel_stride) {
-      const int first = strip * shape.strip_rows() + panel * shape.panel_rows;
-      const int rows = std::clamp(source.rows - first, 0, shape.panel_rows);
-      if (rows < shape.panel_rows) std::memset(out, 0, shape.panel_bytes());
-      for (int lane = 0; lane < rows; ++lane) {
-        pack_row<Type>(converted_row(source, first + lane, Type, scratch), source.columns, lane,
-                       shape.panel_rows, out);
-      }
+  for (int panel = 0; panel < kStripPanels; ++panel, out += panel_stride) {
+    const int first = strip * shape.strip_rows() + panel * shape.panel_rows;
+    const int count = std::clamp(source.rows - first, 0, shape.panel_rows);
+    const std::byte* rows[kPanelVectors * kMaxLanes];
+    for (int lane = 0; lane < count; ++lane) {
+      rows[lane] = converted_row(source, first + lane, shape.type,
+                                 scratch + lane * row_scratch_bytes(source.columns));
     }
-  });
+    if (count < shape.panel_rows) std::memset(out, 0, shape.panel_bytes());
+    with_dtype(shape.type, [&]<DType Type>() {
+      pack_panel<Type>({rows, rows + count}, source.columns, shape.panel_rows, out);
+    });
+  }
 }
 
 }  // namespace weft::cpu

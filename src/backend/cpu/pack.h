@@ -5,8 +5,8 @@
 
 namespace weft::cpu {
 
-// Room to convert one row: as floats, and as stored bytes.
-size_t pack_scratch_bytes(int columns);
+// Room to convert a panel's rows: whole cache lines, and enough for a row of floats.
+size_t pack_scratch_bytes(const PackedShape& shape, int columns);
 
 // Writes one strip of `source` in the packed layout, its panels `panel_stride` bytes apart. The
 // packed type is source.keep_as, or F32 with the values that keep_as would hold.

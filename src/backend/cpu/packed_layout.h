@@ -24,6 +24,7 @@
 // regions, so that a thread that walks along the strips reads that many sequential streams.
 namespace weft::cpu {
 
+inline constexpr int kMaxLanes = 16;
 inline constexpr int kPanelVectors = 2;
 inline constexpr int kStripPanels = 2;
 inline constexpr int kQuadsPerRun = 8;  // Codes are packed in runs of 32.

@@ -26,20 +26,23 @@ void rotate(float* __restrict first, float* __restrict second, const float* tabl
   }
 }
 
-void narrow(float value, float& out) { out = value; }
+inline void narrow(float value, float& out) { out = value; }
 
 // Saturates, because an infinite value times a masked weight of 0 would reach other queries.
-void narrow(float value, uint16_t& out) {
-  out = float_to_f16(std::clamp(value, -65504.f, 65504.f));
+inline void narrow(float value, uint16_t& out) {
+  const uint16_t bits = float_to_f16(value);
+  out = bits - ((bits & 0x7fff) == 0x7c00);
 }
 
 template <class Element>
 void store_token(const float* k, const float* v, int size, int slot, std::byte* head) {
-  auto* keys = reinterpret_cast<Element*>(head);
-  Element* values = keys + size * kPageTokens;
-  for (int i = 0; i < size; ++i) {
-    narrow(k[i], keys[i * kPageTokens + slot]);
-    narrow(v[i], values[slot * size + i]);
+  auto* keys = reinterpret_cast<Element*>(head) + slot;
+  auto* values = reinterpret_cast<Element*>(head) + (kPageTokens + slot) * size;
+  for (int i = 0; i < size; ++i) narrow(v[i], values[i]);
+  for (int first = 0; first < size; first += kHeadSizeMultiple) {
+    Element part[kHeadSizeMultiple];
+    for (int i = 0; i < kHeadSizeMultiple; ++i) narrow(k[first + i], part[i]);
+    for (int i = 0; i < kHeadSizeMultiple; ++i) keys[(first + i) * kPageTokens] = part[i];
   }
 }
 

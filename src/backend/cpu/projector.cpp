@@ -67,7 +67,7 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
   for (Workspace& workspace : workspaces_) {
     if (input_.per_thread || &workspace == &workspaces_[0])
       workspace.activations.ensure(input_.bytes);
-    workspace.row.ensure(pack_scratch_bytes(input_.columns));
+    workspace.row.ensure(pack_scratch_bytes(input_.matrices[0]->shape, input_.columns));
     workspace.strip.ensure(strip_bytes);
     workspace.products.ensure(sizeof(float) * kMaxMatrices * input_.task_tokens *
                               input_.matrices[0]->shape.strip_rows());

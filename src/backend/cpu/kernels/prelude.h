@@ -48,6 +48,7 @@ namespace weft::cpu {
 // isa/portable.h, which defines what each of them means.
 template <int Lanes>
 struct Vectors {
+  static_assert(Lanes <= kMaxLanes);
   static constexpr int kLanes = Lanes;
   typedef float Floats __attribute__((vector_size(4 * Lanes)));
   typedef uint32_t Words __attribute__((vector_size(4 * Lanes)));

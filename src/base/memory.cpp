@@ -1,6 +1,7 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace weft {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kArenaChunk = size_t{128} << 20;
+constexpr size_t kArenaChunk = size_t{32} << 20;
 
 }  // namespace
 
@@ -46,9 +47,21 @@ std::byte* LazyMemory::ensure(size_t size) {
   return data();
 }
 
+void LazyMemory::shrink(size_t size) {
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const size_t before = bytes_.data() - mapping_.data();
+  const size_t kept = std::min(round_up(size, page), mapping_.size() - before);
+  const std::span<std::byte> after = mapping_.subspan(before + kept);
+  if (before > 0) munmap(mapping_.data(), before);
+  if (!after.empty()) munmap(after.data(), after.size());
+  mapping_ = mapping_.subspan(before, kept);
+  bytes_ = bytes_.first(size);
+}
+
 std::byte* Arena::allocate(size_t size) {
   size = round_up(size, 64);
   if (chunks_.empty() || used_ + size > chunks_.back().size()) {
+    if (!chunks_.empty()) chunks_.back().shrink(used_);
     chunks_.emplace_back(std::max(size, kArenaChunk));
     used_ = 0;
   }

@@ -21,13 +21,16 @@ class LazyMemory {
 
   // For scratch space: at least `size` bytes, with the contents lost if it has to grow.
   std::byte* ensure(size_t size);
+  // Keeps the first `size` bytes where they are, and gives the other pages back.
+  void shrink(size_t size);
 
  private:
   std::span<std::byte> mapping_;
   std::span<std::byte> bytes_;
 };
 
-// Packs many allocations into shared huge pages. They are freed together, with the arena.
+// Packs many allocations into shared huge pages. They are freed together, with the arena. It maps
+// at most about 32 MiB more than it hands out, since a ulimit counts untouched pages too.
 class Arena {
  public:
   std::byte* allocate(size_t size);  // Aligned to a cache line.

@@ -38,7 +38,9 @@ class RopeReader {
 
   LayerRope read() const {
     const std::string kind_key = settings_.has(key("rope_type")) ? key("rope_type") : key("type");
-    const std::string kind = settings_.text(kind_key, "default");
+    const bool is_scaled = section_ == "rope_scaling" || settings_.has(key("factor"));
+    const std::string kind =
+        is_scaled ? settings_.text(kind_key) : settings_.text(kind_key, "default");
     // Early Phi-3 configs call LongRoPE "su" or "yarn".
     if (kind == "longrope" || kind == "su" ||
         (kind == "yarn" && settings_.has(key("long_factor")))) {
@@ -61,7 +63,9 @@ class RopeReader {
  private:
   std::string key(const std::string& name) const { return section_ + "." + name; }
   std::string key_or_top(const std::string& name) const {
-    return settings_.has(key(name)) ? key(name) : name;
+    if (settings_.has(key(name))) return key(name);
+    // Model cards say to add rope_scaling, even to a config whose theta is in rope_parameters.
+    return settings_.has("rope_parameters." + name) ? "rope_parameters." + name : name;
   }
   double positive(const char* name, std::optional<double> fallback = {}) const {
     return settings_.number(key(name), kTiny, kHuge, fallback);

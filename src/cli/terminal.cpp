@@ -10,6 +10,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/log.h"
+#include "text/utf8.h"
 
 namespace weft::cli {
 namespace {
@@ -28,6 +30,15 @@ std::string without_controls(std::string_view text) {
   return shown;
 }
 
+// Text in another encoding would still give tokens, and so a reply to something else.
+std::string checked_text(std::string text, std::string_view origin) {
+  if (text.find('\0') < 2) fail("{} looks like UTF-16 or binary data; save it as UTF-8", origin);
+  if (!is_valid_utf8(text)) {
+    log::warn(fmt::format("{} is not valid UTF-8; its broken characters become U+FFFD", origin));
+  }
+  return text;
+}
+
 }  // namespace
 
 bool is_interactive(const TextInput& input) {
@@ -35,10 +46,12 @@ bool is_interactive(const TextInput& input) {
 }
 
 std::string read_input(const TextInput& input) {
-  if (input.text) return *input.text;
-  if (input.file && *input.file != "-") return read_text_file(*input.file);
+  if (input.text) return checked_text(*input.text, "the prompt");
+  if (input.file && *input.file != "-") {
+    return checked_text(read_text_file(*input.file), *input.file);
+  }
   if (is_interactive(input)) fail("no text was given; use -p TEXT, -f FILE or a pipe");
-  return read_standard_input();
+  return checked_text(read_standard_input(), "standard input");
 }
 
 void write_output(std::string_view text) {

@@ -77,6 +77,7 @@ Request make_request(std::vector<Message> history, std::string text, const RunOp
 
 void chat(Engine& engine, const RunOptions& options) {
   std::fputs("Ctrl-C stops a reply, /clear starts afresh, and Ctrl-D or /exit leaves.\n", stderr);
+  const InterruptGuard guard;  // For a Ctrl-C that falls between a reply and the next read.
   std::vector<Message> history = opening(options);
   while (true) {
     std::fputs("\n> ", stderr);

@@ -1,0 +1,35 @@
+"""Fixtures for all the Python tests, and the table of measured figures that ends a run."""
+
+import os
+
+import pytest
+from locations import smollm2_folder
+
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+# On small matrices or a busy machine, the threads of torch mostly wait for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+_figures = {}
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    return smollm2_folder()
+
+
+@pytest.fixture(scope="session")
+def record():
+    """Notes a figure for the closing table, which shows the largest under each label."""
+
+    def note(label, value):
+        _figures[label] = max(value, _figures.get(label, value))
+        return value
+
+    return note
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _figures:
+        terminalreporter.section("measured")
+    for label, value in _figures.items():
+        terminalreporter.line(f"{value:>12.6g}  {label}")

@@ -54,6 +54,8 @@ class Engine::State {
     SamplingState sampling(params, checkpoint_.generation_defaults(), checkpoint_.spec().vocabulary,
                            prompt);
     const bool is_chat = std::holds_alternative<std::vector<Message>>(request.prompt);
+    // Made apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
+    OutputStream stream(text_.tokenizer(), params.stop, is_chat);
 
     const RequestId id{++submitted_};
     Job job{.sequence = {.id = id,
@@ -61,7 +63,7 @@ class Engine::State {
                          .first_output = length,
                          .max_length = length + std::min(max_tokens, context() - length),
                          .sampling = std::move(sampling)},
-            .stream = OutputStream(text_.tokenizer(), params.stop, is_chat),
+            .stream = std::move(stream),
             .ignore_eos = params.ignore_eos};
     scheduler_.add(jobs_.emplace(id, std::move(job)).first->second.sequence);
     return id;

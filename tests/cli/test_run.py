@@ -1,6 +1,7 @@
 """`weft run` with one prompt: where the text comes from, the flags, and what comes out."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -95,6 +96,11 @@ def test_a_stop_string_that_spans_tokens_is_never_printed(smollm2):
     flags = [*COUNTING, "--stop", "never", "--stop", "ve, si"]
     assert weft("run", smollm2, *flags).out == " four, fi\n"
     assert weft_json("run", smollm2, *flags)["finish_reason"] == "stop"
+
+
+@pytest.mark.parametrize("stop", ["", os.fsdecode(b"\xc3")], ids=["empty", "half a character"])
+def test_a_stop_string_that_is_no_text_is_refused(stop, babbler):
+    assert "stop string" in refusal("run", babbler, "-p", PROMPT, "--stop", stop)
 
 
 def test_a_seed_fixes_the_reply_whatever_the_threads_and_chunks(babbler):

@@ -106,7 +106,7 @@ def test_an_unknown_family_lists_the_known_ones(folder, gguf_bytes):
         ({"vocab_size": 2**40}, "'vocab_size' is 1099511627776"),
         ({"hidden_act": "gelu"}, "'hidden_act' is 'gelu'"),
         ({"quantization_config": {"quant_method": "awq"}}, "'quantization_config'.*--quantize"),
-        ({"rope_scaling": "linear"}, "'rope_scaling.type' is missing"),
+        ({"rope_scaling": "linear"}, "config.json: 'rope_scaling"),
         ({"rope_scaling": {"factor": 4.0}}, "'rope_scaling.type' is missing"),
     ],
     ids=lambda value: json.dumps(value) if isinstance(value, dict) else "",
@@ -126,7 +126,8 @@ def test_weights_that_are_not_numbers_are_an_error_and_not_a_reply(folder):
 
 def outcome(result, answer):
     if result.status != 0:
-        assert "memory" in error_of(result)
+        assert re.search("not enough memory|out of memory|allocate memory", error_of(result))
+        assert "download" not in result.err
         return "refused"
     assert result.out == answer
     assert ("run from the file" in result.err) == (" mapped, " in result.err)

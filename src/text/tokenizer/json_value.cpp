@@ -13,6 +13,7 @@ namespace {
 namespace dom = simdjson::dom;
 
 [[noreturn]] void fail_to_parse(simdjson::error_code error) {
+  if (error == simdjson::MEMALLOC) fail("not enough memory to read it; raise the system's limit");
   fail("not valid JSON, or cut off; download it again ({})", simdjson::error_message(error));
 }
 

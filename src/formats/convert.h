@@ -10,7 +10,7 @@ namespace weft {
 
 void dequantize(DType type, const std::byte* row, std::span<float> values);
 
-// To Q8_0, Q4_0 or Q4_K.
+// To Q8_0, Q4_0 or Q4_K. A NaN makes its whole block NaN.
 void quantize(DType type, std::span<const float> values, std::byte* row);
 
 }  // namespace weft

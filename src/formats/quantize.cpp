@@ -32,6 +32,14 @@ float farthest_from_zero(Group x) {
   return *std::ranges::max_element(x, {}, [](float value) { return std::abs(value); });
 }
 
+bool has_nan(const float* values, int count) {
+  int found = 0;
+  for (int first = 0; first < count; first += kGroup) {
+    for (int i = 0; i < kGroup; ++i) found |= std::isnan(values[first + i]);
+  }
+  return found != 0;
+}
+
 void quantize_q8_0(Group x, uint8_t* out) {
   const float factor = inverse(write_half(std::abs(farthest_from_zero(x)) / 127, out));
   for (int i = 0; i < kGroup; ++i) {
@@ -166,6 +174,8 @@ void quantize(DType type, std::span<const float> values, std::byte* row) {
       WEFT_ASSERT(type == DType::Q4_K);
       quantize_q4_k(rest.first<256>(), out);
     }
+    // No code stands for NaN, so the scale, which leads each block, keeps the damage in sight.
+    if (has_nan(rest.data(), info(type).block_elements)) write_half(NAN, out);
   }
 }
 

@@ -92,7 +92,7 @@ Settings Settings::from_gguf(const GgufFile& file) {
   for (const Alias& alias : kTensors) {
     settings.set(alias.key, alias.in_gguf, read_list(file, alias.in_gguf));
   }
-  settings.set("rope_parameters", "", Value());
+  settings.set("rope_parameters", "", Section());
   read_rope_kind(file, family, settings);
 
   const auto embedding = file.tensors().find("token_embd.weight");

@@ -20,7 +20,7 @@ class RopeReader {
   RopeReader(const Settings& settings, const std::string& layer_type, int head_size, int context)
       : settings_(settings), context_(context) {
     section_ = settings.has("rope_scaling") ? "rope_scaling" : "rope_parameters";
-    if (settings.has(key(layer_type))) {
+    if (settings.has_section(section_) && settings.has_section(key(layer_type))) {
       section_ = key(layer_type);
     } else if (settings.has(key("full_attention")) || settings.has(key("sliding_attention"))) {
       settings.reject(key(layer_type), "is missing");

@@ -18,6 +18,7 @@ Settings::Value to_value(const Json& json) {
   if (json.is_string()) return json.get<std::string>();
   if (is_list_of(&Json::is_number)) return json.get<std::vector<double>>();
   if (is_list_of(&Json::is_string)) return json.get<std::vector<std::string>>();
+  if (json.is_object()) return Settings::Section();
   return {};
 }
 
@@ -89,6 +90,11 @@ std::vector<double> Settings::numbers(const std::string& key) const {
 
 std::vector<std::string> Settings::texts(const std::string& key) const {
   return get<std::vector<std::string>>(key, std::vector<std::string>(), "a list of strings");
+}
+
+bool Settings::has_section(const std::string& key) const {
+  get<Section>(key, Section(), "an object");
+  return has(key);
 }
 
 }  // namespace weft

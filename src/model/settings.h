@@ -16,9 +16,10 @@ class GgufFile;
 // that names the file and the key as that file spells it.
 class Settings {
  public:
-  // A list of anything else, or an object, is a monostate.
+  struct Section {};  // An object. Its members have keys of their own.
+  // A list of anything else is a monostate.
   using Value = std::variant<std::monostate, bool, double, std::string, std::vector<double>,
-                             std::vector<std::string>>;
+                             std::vector<std::string>, Section>;
 
   explicit Settings(std::string origin) : origin_(std::move(origin)) {}
 
@@ -40,6 +41,8 @@ class Settings {
   // Empty if absent. One number counts as a list of one.
   std::vector<double> numbers(const std::string& key) const;
   std::vector<std::string> texts(const std::string& key) const;
+  // As `has`, for a key that must be an object.
+  bool has_section(const std::string& key) const;
 
   // "FILE: 'KEY' PROBLEM"
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;

@@ -17,6 +17,7 @@ constexpr int kBuckets = (0x3f800000 >> 19) + 1;
 }  // namespace
 
 void Sampler::reserve(int vocabulary) {
+  edited_.resize(vocabulary);
   weights_.resize(vocabulary);
   candidates_.reserve(vocabulary);
   edge_.reserve(vocabulary);
@@ -31,15 +32,15 @@ void Sampler::choose(std::span<const float> logits, const SampleRow& row, Token&
 
 std::span<const float> Sampler::edited(std::span<const float> logits, const SampleRow& row) {
   if (row.edits.empty() && row.allowed.empty()) return logits;
-  std::ranges::copy(logits, weights_.begin());
+  std::ranges::copy(logits, edited_.begin());
   for (const LogitEdit& edit : row.edits) {
-    float& logit = weights_[edit.token];
+    float& logit = edited_[edit.token];
     logit = (logit > 0 ? logit / edit.repetition : logit * edit.repetition) + edit.bias;
   }
-  for (size_t id = 0; !row.allowed.empty() && id < weights_.size(); ++id) {
-    if (!(row.allowed[id / 32] >> (id % 32) & 1)) weights_[id] = -INFINITY;
+  for (size_t id = 0; !row.allowed.empty() && id < edited_.size(); ++id) {
+    if (!(row.allowed[id / 32] >> (id % 32) & 1)) edited_[id] = -INFINITY;
   }
-  return weights_;
+  return edited_;
 }
 
 TokenId Sampler::pick(std::span<const float> logits, const SampleRow& row) {
@@ -58,8 +59,8 @@ TokenId Sampler::pick(std::span<const float> logits, const SampleRow& row) {
   for (TokenId id = 0; id < std::ssize(logits); ++id) {
     if (weights_[id] > floor) candidates_.push_back(id);
   }
-  if (has_top_k) mass = keep_likeliest(row.top_k, INFINITY);
-  if (row.top_p < 1) keep_likeliest(candidates_.size(), row.top_p * mass);
+  if (has_top_k) mass = keep_likeliest(logits, row.top_k, INFINITY);
+  if (row.top_p < 1) keep_likeliest(logits, candidates_.size(), row.top_p * mass);
   std::erase_if(candidates_, [&](TokenId id) { return weights_[id] < row.min_p; });
 
   mass = 0;
@@ -73,7 +74,7 @@ TokenId Sampler::pick(std::span<const float> logits, const SampleRow& row) {
 }
 
 // Keeps candidates, from the likeliest down, until they reach either limit. Returns their mass.
-double Sampler::keep_likeliest(size_t max_count, double max_mass) {
+double Sampler::keep_likeliest(std::span<const float> logits, size_t max_count, double max_mass) {
   struct Tally {
     size_t count = 0;
     double mass = 0;
@@ -98,8 +99,10 @@ double Sampler::keep_likeliest(size_t max_count, double max_mass) {
   }
   if (edge_bucket < 0) return kept.mass;
 
+  // A high temperature rounds different logits to the same weight.
   const auto is_likelier = [&](TokenId a, TokenId b) {
-    return weights_[a] > weights_[b] || (weights_[a] == weights_[b] && a < b);
+    if (weights_[a] != weights_[b]) return weights_[a] > weights_[b];
+    return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
   };
   edge_.clear();
   for (const TokenId id : candidates_) {

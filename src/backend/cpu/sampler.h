@@ -21,10 +21,11 @@ class Sampler {
  private:
   std::span<const float> edited(std::span<const float> logits, const SampleRow& row);
   TokenId pick(std::span<const float> logits, const SampleRow& row);
-  double keep_likeliest(size_t max_count, double max_mass);
+  double keep_likeliest(std::span<const float> logits, size_t max_count, double max_mass);
   void report_logprobs(std::span<const float> logits, int count, Token& out);
 
   const Kernels& kernels_;
+  std::vector<float> edited_;
   std::vector<float> weights_;
   std::vector<TokenId> candidates_;  // In order of id.
   std::vector<TokenId> edge_;

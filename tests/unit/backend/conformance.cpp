@@ -1,0 +1,134 @@
+#include "unit/backend/conformance.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "backend/cpu/cpu_backend.h"
+#include "unit/backend/avx512_model.h"
+
+namespace weft {
+namespace {
+
+constexpr size_t kGuardFloats = 64;
+constexpr uint32_t kGuardBits = 0x7fc12345;  // A NaN.
+
+BackendCase cpu_case(const cpu::Kernels& kernels) {
+  return {std::string(kernels.name), [&kernels](const BackendOptions& options) {
+            return cpu::make_backend(kernels, options);
+          }};
+}
+
+std::vector<BackendCase> backend_cases() {
+  std::vector<BackendCase> cases;
+  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) cases.push_back(cpu_case(*kernels));
+  cases.push_back(cpu_case(cpu::avx512_model_kernels()));
+  return cases;
+}
+
+// Puts in the test report which instruction sets this processor could not run.
+class RanNatively : public testing::TestWithParam<std::string> {};
+
+TEST_P(RanNatively, OnThisProcessor) {
+  const auto is_it = [&](const cpu::Kernels* kernels) { return kernels->name == GetParam(); };
+  if (std::ranges::any_of(cpu::runnable_kernels(), is_it)) return;
+  ASSERT_NE(GetParam(), "portable");
+  GTEST_SKIP() << "this processor cannot run the " << GetParam() << " kernels";
+}
+
+INSTANTIATE_TEST_SUITE_P(, RanNatively, testing::Values("avx512", "avx2", "portable"),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(backend_cases()),
+                         [](const auto& test) { return test.param.name; });
+
+Device::Device(const BackendCase& backend, const BackendOptions& options)
+    : backend_(backend.make(options)) {}
+
+template <class T>
+T* Device::own(std::unique_ptr<T> resource) {
+  T* pointer = resource.get();
+  resources_.push_back(std::move(resource));
+  return pointer;
+}
+
+Buffer* Device::load(std::span<const float> values) {
+  if (values.empty()) return nullptr;
+  Floats guarded(values.size() + kGuardFloats, std::bit_cast<float>(kGuardBits));
+  std::ranges::copy(values, guarded.begin());
+  return own(backend_->load_floats(guarded));
+}
+
+Buffer* Device::nans(size_t count) { return load(Floats(count, NAN)); }
+
+Buffer* Device::allocate(size_t bytes) { return own(backend_->allocate(bytes)); }
+
+MatrixSource Device::map(const TestMatrix& matrix) {
+  // One byte in, because a model's file need not align its tensors.
+  files_.emplace_back(folder_.write(std::to_string(files_.size()), " " + matrix.bytes));
+  return {.type = matrix.type,
+          .keep_as = matrix.keep_as,
+          .rows = matrix.rows,
+          .columns = matrix.columns,
+          .bytes = files_.back().bytes().subspan(1),
+          .interleaved_head = matrix.interleaved_head};
+}
+
+const Matrix* Device::load_matrix(const TestMatrix& matrix, bool repack) {
+  return own(backend_->load_matrix(map(matrix), repack));
+}
+
+const Embedding* Device::load_embedding(const TestMatrix& matrix, bool repack) {
+  return own(backend_->load_embedding(map(matrix), repack));
+}
+
+Floats Device::read(const Buffer* buffer, size_t count) {
+  Floats values(count + kGuardFloats);
+  backend_->read(*buffer, values);
+  const auto is_guard = [](float value) { return std::bit_cast<uint32_t>(value) == kGuardBits; };
+  EXPECT_TRUE(std::all_of(values.end() - kGuardFloats, values.end(), is_guard))
+      << "written past the end of a buffer";
+  values.resize(count);
+  return values;
+}
+
+PlainStep::PlainStep(std::vector<TokenId> tokens)
+    : tokens_(std::move(tokens)),
+      sequence_{.rows = static_cast<int>(tokens_.size())},
+      output_rows_(tokens_.size()) {
+  std::iota(output_rows_.begin(), output_rows_.end(), 0);
+}
+
+testing::AssertionResult within(std::span<const float> actual, std::span<const Bounded> expected) {
+  if (actual.empty() || actual.size() != expected.size()) {
+    return testing::AssertionFailure() << actual.size() << " values, not " << expected.size();
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (std::abs(actual[i] - expected[i].value) <= expected[i].tolerance) continue;
+    return testing::AssertionFailure()
+           << "value " << i << " of " << actual.size() << " is " << actual[i] << ", not "
+           << expected[i].value << " within " << expected[i].tolerance;
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult identical(std::span<const float> actual, std::span<const float> expected) {
+  std::vector<Bounded> exact(expected.size());
+  for (size_t i = 0; i < exact.size(); ++i) exact[i].value = expected[i];
+  return within(actual, exact);
+}
+
+std::vector<double> normalised(std::span<const float> values, const Floats& weight,
+                               double epsilon) {
+  std::vector<double> result(values.begin(), values.end());
+  if (weight.empty()) return result;
+  const double squares = std::inner_product(result.begin(), result.end(), result.begin(), 0.0);
+  const double rms = std::sqrt(squares / result.size() + epsilon);
+  for (size_t i = 0; i < result.size(); ++i) result[i] *= weight[i] / rms;
+  return result;
+}
+
+}  // namespace weft

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/dtype.h"
+#include "support/random.h"
+
+namespace weft {
+
+// A matrix as a file holds it, and the weights that a back end must compute with. Those come from
+// `dequantize`, which tests/reference compares with the gguf package.
+struct TestMatrix {
+  DType type = DType::F32;
+  DType keep_as = type;
+  int rows = 0;
+  int columns = 0;
+  int interleaved_head = 0;
+  std::string bytes;
+  std::vector<float> weights;  // [rows][columns]
+};
+
+std::vector<DType> all_types();
+
+TestMatrix float_matrix(DType type, int columns, std::span<const float> values);
+
+// Quantised blocks are random bytes under scales of either sign, so all codes and sub-scales occur.
+TestMatrix random_matrix(Random& random, DType type, int rows, int columns);
+
+// A row for each pairing of extreme codes with extreme sub-scales, the same all along the row.
+TestMatrix extreme_matrix(DType type, int columns);
+
+// To be quantised at load.
+TestMatrix kept_as(TestMatrix matrix, DType type);
+
+// Stored as GGUF stores Llama's Q and K. The weights stay the same.
+TestMatrix interleaved(TestMatrix matrix, int head_size);
+
+}  // namespace weft

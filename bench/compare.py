@@ -66,7 +66,7 @@ def main() -> int:
     parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5, help="alternating runs for each ratio")
-    parser.add_argument("--chunks", type=int, default=8, help="of 512 tokens, for perplexity")
+    parser.add_argument("--chunks", type=int, default=20, help="of 512 tokens, for perplexity")
     options = parser.parse_args()
 
     models = [Model.parse(name) for name in options.models]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from models import LLAMA_BIN, WEFT, Model, run
 
-TEXT = Path("/usr/share/common-licenses/GPL-3")
+TEXTS = [Path("/usr/share/common-licenses", name) for name in ("GPL-3", "GFDL-1.3", "MPL-2.0")]
 """English prose that every Debian system has."""
 
 
@@ -15,7 +15,7 @@ def compare(model: Model, threads: int, chunks: int) -> tuple[float, float]:
     """Weft's, and then llama.cpp's."""
     with tempfile.NamedTemporaryFile("w") as text:
         # Without its line breaks and indents, on which the two tokenizers need not agree.
-        text.write(" ".join(TEXT.read_text().split()))
+        text.write(" ".join(word for path in TEXTS for word in path.read_text().split()))
         text.flush()
         options = ["-f", text.name, "-c", 512, "--chunks", chunks, "-t", threads]
         ours = run(WEFT, "perplexity", model.file(), *options, "--json").stdout

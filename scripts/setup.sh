@@ -45,7 +45,7 @@ install_python() {
   is_current "$deps/venv" "$pins" && return
   say "installing the Python references and linters in $deps/venv"
   /usr/bin/python3 -m venv "$deps/venv"
-  xargs "$deps/venv/bin/pip" install --quiet --no-compile <<<"$pins" >&2
+  xargs "$deps/venv/bin/pip" install --quiet <<<"$pins" >&2
   echo "$pins" >"$deps/venv/.stamp"
 }
 

@@ -27,6 +27,7 @@ class TempFolder {
 
   std::filesystem::path write(const std::filesystem::path& name, std::string_view contents) const {
     std::filesystem::create_directories((path_ / name).parent_path());
+    std::filesystem::remove(path_ / name);  // Truncating a file makes ext4 wait for the disk.
     std::ofstream(path_ / name, std::ios::binary) << contents;
     return path_ / name;
   }

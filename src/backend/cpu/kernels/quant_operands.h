@@ -25,6 +25,9 @@ struct QuantOperands {
   static constexpr PackedLayout kLayout = packed_layout(Type);
   static constexpr bool kShortOperands = !Isa::kWideDot && kFormat.max_magnitude > 32;
   static constexpr bool kShortSums = !Isa::kWideDot && !kShortOperands;
+  // The largest activation. Short operands have four more bits at no cost; a block's 32-bit sum
+  // has room for no more.
+  static constexpr int kRange = kShortOperands ? 127 * 16 : 127;
   static constexpr bool kOverflows = kFormat.group / 2 * kFormat.max_magnitude * 127 > 32767;
   static constexpr int kChain = kShortSums && kOverflows ? 16 : kFormat.group;  // In weights.
   static constexpr int kRuns = kFormat.block / 32;
@@ -53,8 +56,8 @@ struct QuantOperands {
       magnitude = V::max(V::template load<SignedWords>(values + i) & 0x7fffffff, magnitude);
     }
     const auto largest = std::bit_cast<float>(V::largest_lane(magnitude));
-    const float factor = largest > 1e-30f ? 127 / largest : 0;
-    out.scale = largest / 127;
+    const float factor = largest > 1e-30f ? kRange / largest : 0;
+    out.scale = largest / kRange;
     out.group_sums.fill(0);
     for (int run = 0; run < kRuns; ++run) prepare_run(values + 32 * run, factor, run, out);
   }
@@ -160,19 +163,20 @@ struct QuantOperands {
 
   WEFT_INLINE static void prepare_run(const float* values, float factor, int run,
                                       Activations& out) {
-    int32_t whole[32];
+    uint32_t whole[32];
     for (int i = 0; i < 32; i += Isa::kLanes) {
       const Floats rounded = V::load(values + i) * factor + kRounder;
       V::store(whole + i, V::as_words(rounded) - std::bit_cast<uint32_t>(kRounder));
     }
-    int8_t bytes[32];
-    for (int i = 0; i < 32; ++i) bytes[i] = static_cast<int8_t>(whole[i]);
     if constexpr (kShortOperands) {
-      const auto pairs = V::template load<Shorts>(bytes);
-      static_assert(sizeof pairs == sizeof bytes);
-      V::store(out.steps[run], __builtin_bit_cast(SignedShorts, pairs << 8) >> 8);
-      V::store(out.steps[run] + kQuadsPerRun, __builtin_bit_cast(SignedShorts, pairs) >> 8);
+      for (int quad = 0; quad < kQuadsPerRun; ++quad) {
+        const uint32_t* four = whole + 4 * quad;
+        out.steps[run][quad] = (four[0] & 0xffff) | four[2] << 16;
+        out.steps[run][kQuadsPerRun + quad] = (four[1] & 0xffff) | four[3] << 16;
+      }
     } else {
+      uint8_t bytes[32];
+      for (int i = 0; i < 32; ++i) bytes[i] = static_cast<uint8_t>(whole[i]);
       std::memcpy(out.steps[run], bytes, sizeof bytes);
     }
 

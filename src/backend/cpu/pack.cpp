@@ -129,7 +129,7 @@ void pack_strip(const MatrixSource& source, const PackedShape& shape, int strip,
   for (int panel = 0; panel < kStripPanels; ++panel, out += panel_stride) {
     const int first = strip * shape.strip_rows() + panel * shape.panel_rows;
     const int count = std::clamp(source.rows - first, 0, shape.panel_rows);
-    const std::byte* rows[kPanelVectors * kMaxLanes];
+    const std::byte* rows[kMaxLanes];
     for (int lane = 0; lane < count; ++lane) {
       rows[lane] = converted_row(source, first + lane, shape.type,
                                  scratch + lane * row_scratch_bytes(source.columns));

@@ -8,7 +8,7 @@
 // How the CPU keeps a matrix. A vector lane is an output row, so kernels broadcast activations and
 // never sum across lanes.
 //
-// A panel is two vectors' worth of rows. It is a sequence of blocks, and a block is a sequence of
+// A panel is one vector's worth of rows. It is a sequence of blocks, and a block is a sequence of
 // fields, each stored for all the panel's rows before the next begins:
 //
 //     scale       2 bytes x rows
@@ -22,11 +22,11 @@
 //
 // A strip is kStripPanels panels, and is the unit of work. Its panels lie far apart, in separate
 // regions, so that a thread that walks along the strips reads that many sequential streams.
+// Hardware prefetchers fetch several streams faster than they fetch one.
 namespace weft::cpu {
 
 inline constexpr int kMaxLanes = 16;
-inline constexpr int kPanelVectors = 2;
-inline constexpr int kStripPanels = 2;
+inline constexpr int kStripPanels = 4;
 inline constexpr int kQuadsPerRun = 8;  // Codes are packed in runs of 32.
 
 // Some bits of every code in a run, in `width` words: quad q is in word q % width, at bit
@@ -79,7 +79,7 @@ struct PackedShape {
 
   constexpr PackedShape(DType packed_type, int lanes, int rows, int columns)
       : type(packed_type),
-        panel_rows(kPanelVectors * lanes),
+        panel_rows(lanes),
         blocks(ceil_div(columns, packed_layout(type).block)),
         strips(ceil_div(rows, strip_rows())) {}
 

@@ -13,7 +13,7 @@ struct Portable : Vectors<Lanes> {
   using typename Vectors<Lanes>::Shorts;
   using typename Vectors<Lanes>::SignedShorts;
 
-  // Tokens in a tile, which is kPanelVectors tall: as many as the registers hold.
+  // Tokens in a tile, which is kTilePanels tall: as many as the registers hold.
   static constexpr int kQuantTileTokens = 2;
   static constexpr int kFloatTileTokens = 4;
   // Whether dot_bytes sums in 32 bits, and whether there is a dot_bf16.

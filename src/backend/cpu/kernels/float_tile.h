@@ -44,7 +44,7 @@ struct FloatTile {
   };
 
   struct UnpackedBlock {
-    Floats operands[kSteps / kStepsUnrolled][kStepsUnrolled][kPanelVectors];
+    Floats operands[kSteps / kStepsUnrolled][kStepsUnrolled][kTilePanels];
   };
 
   struct Unpacked {
@@ -60,11 +60,11 @@ struct FloatTile {
 
   static void unpack(const Packed& packed, UnpackedBlock& out) {
     for (int part = 0; part < kSteps / kStepsUnrolled; ++part) {
-      packed.template prefetch<kPanelVectors, kSteps / kStepsUnrolled>(part);
+      packed.template prefetch<kTilePanels, kSteps / kStepsUnrolled>(part);
       WEFT_UNROLL
       for (int step = 0; step < kStepsUnrolled; ++step) {
         WEFT_UNROLL
-        for (int v = 0; v < kPanelVectors; ++v) {
+        for (int v = 0; v < kTilePanels; ++v) {
           out.operands[part][step][v] = packed.operand(v, part, step);
         }
       }

@@ -4,34 +4,36 @@
 
 namespace weft::cpu {
 
-// Walks along the blocks of a strip's panels. Vector v is in panel v / kPanelVectors.
+// A tile is at least this tall, so that each broadcast activation is used twice.
+inline constexpr int kTilePanels = 2;
+
+// Walks along the blocks of a strip's panels. Vector v comes from panel v.
 template <class Isa, DType Type>
 struct PackedCursor {
   static constexpr PackedLayout kLayout = packed_layout(Type);
-  static constexpr int kPanelRows = kPanelVectors * Isa::kLanes;
-  static constexpr int kBlockBytes = kLayout.row_bytes() * kPanelRows;
-  static constexpr int kPrefetchDistance = 2048;
+  static constexpr int kBlockBytes = kLayout.row_bytes() * Isa::kLanes;
+  static constexpr int kPrefetchDistance = 1024;
 
   const std::byte* block;
   size_t panel_stride;
 
-  WEFT_INLINE const std::byte* field(int v, int row_offset, int field_bytes) const {
-    return block + v / kPanelVectors * panel_stride + row_offset * kPanelRows +
-           v % kPanelVectors * Isa::kLanes * field_bytes;
+  WEFT_INLINE const std::byte* field(int v, int row_offset) const {
+    return block + v * panel_stride + row_offset * Isa::kLanes;
   }
-  WEFT_INLINE const std::byte* half(int v, int index) const { return field(v, 2 * index, 2); }
+  WEFT_INLINE const std::byte* half(int v, int index) const { return field(v, 2 * index); }
   WEFT_INLINE typename Isa::Words word(int v, int index, int skip_bytes = 0) const {
-    const std::byte* at = field(v, 2 * kLayout.halves + 4 * index, 4) + skip_bytes;
+    const std::byte* at = field(v, 2 * kLayout.halves + 4 * index) + skip_bytes;
     return Vector<Isa>::template load<typename Isa::Words>(at);
   }
 
   // Asks for one of `Parts` shares of a later block, so that requests are spread over this one.
+  // A tile that reads all the strip's streams is faster with the hardware prefetcher alone.
   template <int Vectors, int Parts>
   WEFT_INLINE void prefetch(int part) const {
     constexpr int kLines = ceil_div(kBlockBytes, 64 * Parts);
     WEFT_UNROLL
-    for (int v = 0; v < Vectors; v += kPanelVectors) {
-      const std::byte* ahead = field(v, 0, 0) + kPrefetchDistance + part * (kBlockBytes / Parts);
+    for (int v = 0; v < (Vectors < kStripPanels ? Vectors : 0); ++v) {
+      const std::byte* ahead = field(v, 0) + kPrefetchDistance + part * (kBlockBytes / Parts);
       WEFT_UNROLL
       for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + 64 * line);
     }
@@ -43,7 +45,7 @@ struct PackedCursor {
 // The loops around a format's tile, which computes some vectors of rows for some tokens.
 //
 // A few tokens are bound by memory: tiles unpack weights in registers, and read all the panels of
-// the strip at once. Many tokens are bound by arithmetic: a stretch of one panel is unpacked once,
+// the strip at once. Many tokens are bound by arithmetic: a stretch of two panels is unpacked once,
 // into the L1 cache, and all the tokens stream past it. Either way each output adds up its blocks
 // in order, from the first.
 template <class Isa, class Kernel>
@@ -52,8 +54,7 @@ struct Product {
   using Packed = typename Kernel::Packed;
   using Unpacked = typename Kernel::UnpackedBlock;
   static constexpr int kTile = Kernel::kTileTokens;
-  static constexpr int kPanelRows = kPanelVectors * Isa::kLanes;
-  static constexpr int kStripRows = kStripPanels * kPanelRows;
+  static constexpr int kStripRows = kStripPanels * Isa::kLanes;
   static constexpr int kUnpackFromTokens = 4 * kTile;
   // Half of an L1 cache or less, since two hardware threads may share it.
   static constexpr int kStretchBlocks = std::max<int>(1, 10'000 / sizeof(Unpacked));
@@ -96,29 +97,29 @@ struct Product {
     if constexpr (Tokens > 1) {
       if (product.tokens - token < Tokens) return multiply_packed<Tokens - 1>(product, token);
     }
-    constexpr int kPanels = Tokens * kStripPanels <= kTile ? kStripPanels : 1;
+    constexpr int kPanels = Tokens * kStripPanels <= kTile * kTilePanels ? kStripPanels : kTilePanels;
     for (int panel = 0; panel < kStripPanels; panel += kPanels) {
-      Kernel::template tile<kPanels * kPanelVectors, Tokens, kStripRows>(
+      Kernel::template tile<kPanels, Tokens, kStripRows>(
           Packed{{product.weights + panel * product.panel_stride, product.panel_stride}},
           activations_at(product, token, 0), product.blocks,
-          product.out + token * kStripRows + panel * kPanelRows);
+          product.out + token * kStripRows + panel * Isa::kLanes);
     }
   }
 
   static void multiply_unpacked(const StripProduct& product, int tiles) {
     alignas(64) Unpacked stretch[kStretchBlocks];
     const int length = ceil_div(product.blocks, ceil_div(product.blocks, kStretchBlocks));
-    for (int panel = 0; panel < kStripPanels; ++panel) {
-      Packed packed{{product.weights + panel * product.panel_stride, 0}};
+    for (int panel = 0; panel < kStripPanels; panel += kTilePanels) {
+      Packed packed{{product.weights + panel * product.panel_stride, product.panel_stride}};
       for (int first = 0; first < product.blocks; first += length) {
         const int blocks = std::min(length, product.blocks - first);
         for (int block = 0; block < blocks; ++block, packed.advance()) {
           Kernel::unpack(packed, stretch[block]);
         }
         for (int token = 0; token < tiles * kTile; token += kTile) {
-          Kernel::template tile<kPanelVectors, kTile, kStripRows>(
+          Kernel::template tile<kTilePanels, kTile, kStripRows>(
               typename Kernel::Unpacked{stretch}, activations_at(product, token, first), blocks,
-              product.out + token * kStripRows + panel * kPanelRows);
+              product.out + token * kStripRows + panel * Isa::kLanes);
         }
       }
     }

@@ -111,10 +111,10 @@ struct QuantOperands {
   };
 
   struct UnpackedBlock {
-    Words operands[kRuns][kRunSteps][kPanelVectors];
-    Floats scales[kFormat.has_min ? 2 : 1][kPanelVectors];
+    Words operands[kRuns][kRunSteps][kTilePanels];
+    Floats scales[kFormat.has_min ? 2 : 1][kTilePanels];
     // The sub-scales and then the pairs of sub-minimums.
-    Words sub_scales[kFormat.groups() + kMinPairs][kPanelVectors];
+    Words sub_scales[kFormat.groups() + kMinPairs][kTilePanels];
   };
 
   struct Unpacked {
@@ -136,14 +136,14 @@ struct QuantOperands {
 
   static void unpack(const Packed& packed, UnpackedBlock& __restrict out) {
     for (int run = 0; run < kRuns; ++run) {
-      packed.template prefetch<kPanelVectors, kRuns>(run);
+      packed.template prefetch<kTilePanels, kRuns>(run);
       WEFT_UNROLL
-      for (int i = 0; i < kRunSteps * kPanelVectors; ++i) {
-        const int step = i / kPanelVectors;
-        out.operands[run][step][i % kPanelVectors] = packed.operand(i % kPanelVectors, run, step);
+      for (int i = 0; i < kRunSteps * kTilePanels; ++i) {
+        const int step = i / kTilePanels;
+        out.operands[run][step][i % kTilePanels] = packed.operand(i % kTilePanels, run, step);
       }
     }
-    for (int v = 0; v < kPanelVectors; ++v) {
+    for (int v = 0; v < kTilePanels; ++v) {
       out.scales[0][v] = packed.scale(v);
       if constexpr (kFormat.has_min) out.scales[1][v] = packed.min_scale(v);
       if constexpr (kFormat.has_sub_scales()) {

@@ -96,9 +96,11 @@ def test_quantizing_at_load_costs_no_more_than_the_gguf_package_does(
     model = save(Recipe("llama", WIDE), tmp_path, torch.bfloat16)
     expected = reference_logits(model, TOKENS)
     round_weights(model, peer)
+    # Far below this, the weights cannot have been quantised. Activations may cost next to nothing.
+    weights_cost = mean_kl(expected, reference_logits(model, TOKENS))
     for dtype, rounding in {"float32": lambda values: values, "auto": to_int8}.items():
         with rounding_inputs(model, rounding):
             peer_cost = mean_kl(expected, reference_logits(model, TOKENS))
         cost = mean_kl(expected, weft_logits(tmp_path, TOKENS, dtype=dtype, quantize=quantize))
         record(f"KL, tiny model with --quantize {quantize}, {dtype}", cost)
-        assert peer_cost / 3 < cost < most * peer_cost
+        assert weights_cost / 3 < cost < most * peer_cost

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "base/dtype.h"
 
@@ -18,7 +19,7 @@ struct QuantFormat {
   int group = 32;
   int code_bits = 0;
   int offset = 0;  // value(code) = code - offset, or table[code] - offset.
-  const uint8_t* table = nullptr;
+  std::span<const uint8_t> table;
   int max_magnitude = 0;  // Of a value.
   bool has_min = false;
   bool nibble_scales = false;  // Sub-scales and sub-minimums are unsigned, of four bits.
@@ -26,7 +27,7 @@ struct QuantFormat {
 
   constexpr int groups() const { return block / group; }
   constexpr bool has_sub_scales() const { return block != group; }
-  constexpr int value(int code) const { return (table ? table[code] : code) - offset; }
+  constexpr int value(int code) const { return (table.empty() ? code : table[code]) - offset; }
 };
 
 namespace quant_tables {
@@ -58,7 +59,7 @@ constexpr QuantFormat quant_format(DType type) {
     return QuantFormat{.block = info(type).block_elements,
                        .code_bits = 4,
                        .offset = offset,
-                       .table = table.data(),
+                       .table = table,
                        .max_magnitude = offset,
                        .bf16_scale = type == DType::MXFP4};
   };

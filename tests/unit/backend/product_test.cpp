@@ -13,6 +13,9 @@ constexpr float kEpsilon = 0.05f;  // Large enough to show in the result.
 // What f32 may lose of a sum, as a share of the sum of its terms' magnitudes.
 constexpr double kSumError = 2e-6;
 
+// Enough for every set of kernels to unpack weights once for all tokens, with a part tile left.
+constexpr int kManyTokens = 67;
+
 // What a back end may do to activations before it multiplies.
 enum class Rounding { None, Allowed };
 
@@ -124,12 +127,12 @@ TEST_P(Conformance, ProjectIsRightAndTheSameForEveryTypeAndTokenCount) {
   for (const DType type : all_types()) {
     SCOPED_TRACE(info(type).name);
     const TestMatrix matrix = random_matrix(random, type, kRows, short_width(type));
-    const Floats in = exact_inputs(random, 33, matrix);
+    const Floats in = exact_inputs(random, kManyTokens, matrix);
     const Projection project(device, matrix);
     const Floats whole = project(in);
     ASSERT_TRUE(within(whole, product(matrix, in, Rounding::None)));
-    for (const int tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25}) {
-      const int first = random.between(0, 33 - tokens);
+    for (const int tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 31, 32, 33}) {
+      const int first = random.between(0, kManyTokens - tokens);
       EXPECT_TRUE(identical(project(rows_of(in, matrix.columns, first, tokens)),
                             rows_of(whole, kRows, first, tokens)))
           << tokens << " tokens";
@@ -154,7 +157,7 @@ TEST_P(Conformance, ProjectIsRightAndTheSameForLongRows) {
     // A prime number of blocks, so that the last stretch is shorter than the others.
     const int columns = !is_quantized(type) ? 1171 : info(type).block_elements == 32 ? 2144 : 1792;
     const TestMatrix matrix = random_matrix(random, type, 9, columns);
-    const Floats in = exact_inputs(random, 33, matrix);
+    const Floats in = exact_inputs(random, kManyTokens, matrix);
     const Projection project(device, matrix);
     const Floats whole = project(in);
     EXPECT_TRUE(within(whole, product(matrix, in, Rounding::None)));
@@ -225,7 +228,7 @@ TEST_P(Conformance, Float32ModeRoundsNoActivationForAnyType) {
   for (const DType type : all_types()) {
     SCOPED_TRACE(info(type).name);
     const TestMatrix matrix = random_matrix(random, type, 19, short_width(type));
-    const Floats in = random.floats((type == BF16 ? 33 : 3) * matrix.columns);
+    const Floats in = random.floats((type == BF16 ? kManyTokens : 3) * matrix.columns);
     const Floats repacked = Projection(device, matrix)(in);
     EXPECT_TRUE(within(repacked, product(matrix, in, Rounding::None)));
     EXPECT_TRUE(identical(Projection(device, matrix, false)(in), repacked));

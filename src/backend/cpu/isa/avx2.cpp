@@ -36,7 +36,9 @@ struct Avx2 : Vectors<8> {
   }
 
   template <class Vector>
-  WEFT_INLINE static void keep_in_register(Vector& value) { asm volatile("" : "+x"(value)); }
+  WEFT_INLINE static void keep_in_register(Vector& value) {
+    asm volatile("" : "+x"(value));
+  }
 };
 
 }  // namespace

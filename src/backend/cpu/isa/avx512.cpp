@@ -38,7 +38,9 @@ struct Avx512 : Avx512Shape<Vectors<16>> {
   }
 
   template <class Vector>
-  WEFT_INLINE static void keep_in_register(Vector& value) { asm volatile("" : "+v"(value)); }
+  WEFT_INLINE static void keep_in_register(Vector& value) {
+    asm volatile("" : "+v"(value));
+  }
 };
 
 }  // namespace

@@ -55,9 +55,10 @@ struct Product {
   using Unpacked = typename Kernel::UnpackedBlock;
   static constexpr int kTile = Kernel::kTileTokens;
   static constexpr int kStripRows = kStripPanels * Isa::kLanes;
-  static constexpr int kUnpackFromTokens = 4 * kTile;
-  // Half of an L1 cache or less, since two hardware threads may share it.
-  static constexpr int kStretchBlocks = std::max<int>(1, 10'000 / sizeof(Unpacked));
+  // Codes in two bit planes cost more to unpack, so doing it once pays sooner.
+  static constexpr int kUnpackFromTokens = (Packed::kLayout.high.width > 0 ? 4 : 8) * kTile;
+  static constexpr int kUnpackedBlocks = std::max<int>(1, 20'000 / sizeof(Unpacked));
+  static constexpr int kTurnBytes = 512;  // Of a panel, for each tile of tokens.
 
   static void prepare(std::span<const float> values, int token, std::byte* activations) {
     constexpr size_t kBlock = Packed::kLayout.block;
@@ -77,8 +78,14 @@ struct Product {
     std::memset(product.out, 0, sizeof(float) * kStripRows * product.tokens);
     const int tiles = product.tokens >= kUnpackFromTokens ? product.tokens / kTile : 0;
     if (tiles > 0) multiply_unpacked(product, tiles);
-    for (int token = tiles * kTile; token < product.tokens; token += kTile) {
-      multiply_packed<kTile>(product, token);
+    // Tiles that cannot cover the strip take short turns, which keeps all its streams moving.
+    const int rest = product.tokens - tiles * kTile;
+    const int turn = std::max(1, ceil_div(rest, kTile) * kTurnBytes / Packed::kBlockBytes);
+    const int length = covers_strip(rest) ? product.blocks : turn;
+    for (int first = 0; first < product.blocks; first += length) {
+      for (int token = tiles * kTile; token < product.tokens; token += kTile) {
+        multiply_packed<kTile>(product, token, first, std::min(length, product.blocks - first));
+      }
     }
   }
 
@@ -87,28 +94,34 @@ struct Product {
   }
 
  private:
+  static constexpr bool covers_strip(int tokens) {
+    return tokens * kStripPanels <= kTile * kTilePanels;
+  }
+
   static const Activations* activations_at(const StripProduct& product, int token, int block) {
     return reinterpret_cast<const Activations*>(product.activations) + token * product.blocks +
            block * kTile;
   }
 
   template <int Tokens>
-  static void multiply_packed(const StripProduct& product, int token) {
+  static void multiply_packed(const StripProduct& product, int token, int first, int blocks) {
     if constexpr (Tokens > 1) {
-      if (product.tokens - token < Tokens) return multiply_packed<Tokens - 1>(product, token);
+      if (product.tokens - token < Tokens)
+        return multiply_packed<Tokens - 1>(product, token, first, blocks);
     }
-    constexpr int kPanels = Tokens * kStripPanels <= kTile * kTilePanels ? kStripPanels : kTilePanels;
+    constexpr int kPanels = covers_strip(Tokens) ? kStripPanels : kTilePanels;
     for (int panel = 0; panel < kStripPanels; panel += kPanels) {
       Kernel::template tile<kPanels, Tokens, kStripRows>(
-          Packed{{product.weights + panel * product.panel_stride, product.panel_stride}},
-          activations_at(product, token, 0), product.blocks,
+          Packed{{product.weights + panel * product.panel_stride + first * Packed::kBlockBytes,
+                  product.panel_stride}},
+          activations_at(product, token, first), blocks,
           product.out + token * kStripRows + panel * Isa::kLanes);
     }
   }
 
   static void multiply_unpacked(const StripProduct& product, int tiles) {
-    alignas(64) Unpacked stretch[kStretchBlocks];
-    const int length = ceil_div(product.blocks, ceil_div(product.blocks, kStretchBlocks));
+    alignas(64) Unpacked stretch[kUnpackedBlocks];
+    const int length = ceil_div(product.blocks, ceil_div(product.blocks, kUnpackedBlocks));
     for (int panel = 0; panel < kStripPanels; panel += kTilePanels) {
       Packed packed{{product.weights + panel * product.panel_stride, product.panel_stride}};
       for (int first = 0; first < product.blocks; first += length) {

@@ -67,8 +67,8 @@ struct QuantOperands {
       const int quad = kShortOperands ? step / 2 : step;
       Words codes = plane_bits<kLayout.low>(v, run, quad);
       if constexpr (kLayout.high.width > 0) codes |= plane_bits<kLayout.high>(v, run, quad);
-      if constexpr (kFormat.table != nullptr) {
-        codes = Isa::shuffle_bytes(V::repeat_16_bytes(kFormat.table), codes);
+      if constexpr (!kFormat.table.empty()) {
+        codes = Isa::shuffle_bytes(V::repeat_16_bytes(kFormat.table.data()), codes);
       }
       if constexpr (kShortOperands) {
         const auto pairs = __builtin_bit_cast(Shorts, codes);

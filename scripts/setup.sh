@@ -33,7 +33,10 @@ install_debian() {
   say "installing ${missing[*]}"
   "${sudo[@]}" apt-get update -qq >&2
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" </dev/null >/dev/null || {
+    say "apt failed; its sources must include bookworm and bookworm-security (for LLVM 22)"
+    exit 1
+  }
 }
 
 # A stamp holds the pins that a folder was made from, so a changed pin makes it again.

@@ -55,8 +55,8 @@ CLI::Option* add_value(CLI::App& app, const std::string& flag, Target& target, c
 }
 
 void add_repeated(CLI::App& app, const std::string& flag, const char* name, const std::string& help,
-                  std::function<void(std::string)> add) {
-  app.add_option(flag, help)->type_name(name)->expected(1)->take_all()->each(std::move(add));
+                  const std::function<void(std::string)>& add) {
+  app.add_option(flag, help)->type_name(name)->expected(1)->take_all()->each(add);
 }
 
 CLI::App& add_command(CLI::App& app, const char* name, const char* summary, const char* examples,

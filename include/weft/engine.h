@@ -19,6 +19,11 @@ struct Request {
   // control tokens.
   std::variant<std::vector<Message>, std::string, std::vector<TokenId>> prompt;
   SamplingParams sampling;
+  // Replies to make, which share the prompt's work and memory. Reply i is drawn with seed + i.
+  int n = 1;
+  int priority = 0;  // Higher ones go first, and may pause lower ones.
+  // Requests reuse each other's prompts only if their salts are equal.
+  std::string cache_salt;
 };
 
 enum class FinishReason {
@@ -37,6 +42,11 @@ struct Output {
   int prompt_tokens = 0;
   FinishReason finish = FinishReason::None;
   std::string error;
+  int index = 0;  // Which of the request's n replies.
+  // As prompt_tokens, these are totals for the reply so far.
+  int cached_tokens = 0;  // Of the prompt, that were not computed again.
+  int drafted_tokens = 0;
+  int accepted_tokens = 0;  // Of the drafted ones.
 };
 
 // A loaded model and its running requests. Use it from one thread at a time. On the CPU, a
@@ -48,15 +58,16 @@ class WEFT_API Engine {
   Engine& operator=(Engine&&) noexcept;
   ~Engine();
 
-  // Runs one request, on an idle engine, and returns the whole reply. `on_step` sees what each step
-  // adds, which may be nothing, and cancels the request by returning false.
+  // Runs one request for one reply, on an idle engine, and returns all of it. `on_step` sees what
+  // each step adds, which may be nothing, and cancels the request by returning false.
   Output generate(const Request& request, const std::function<bool(const Output&)>& on_step = {});
 
   // For many requests at once: submit at any time, and call step until idle.
   RequestId submit(const Request& request);
-  // One Output for each request that advanced.
+  // One Output for each reply that advanced. It may hold several tokens, or none.
   std::vector<Output> step();
-  // Ends a request at once, and returns its last Output. An ended one gives FinishReason::None.
+  // Ends all replies of a request at once, and returns the last Output of the first unfinished
+  // one. An ended request gives FinishReason::None.
   Output cancel(RequestId id);
   bool idle() const;
 

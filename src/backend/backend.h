@@ -39,6 +39,15 @@ struct HeadShape {
 };
 inline constexpr int kHeadSizeMultiple = 16;
 
+// A gated delta-rule layer, with a short causal convolution before it.
+struct RecurrentShape {
+  int key_heads = 0;
+  int value_heads = 0;
+  int key_size = 0;
+  int value_size = 0;
+  int taps = 0;  // Of the convolution.
+};
+
 // The operations. Buffers hold dense rows, one for each row of the step unless `rows` is given.
 namespace op {
 
@@ -135,11 +144,15 @@ class Backend {
 
   // The device and the kernel path, in one line.
   virtual std::string description() const = 0;
+  // Equal for two back ends only if they write the same bytes to pages. It keys stored pages.
+  virtual std::string numerics() const = 0;
 
   virtual size_t free_memory() const = 0;
   // Device memory that a matrix takes: as a copy laid out for speed, or run in place.
   virtual size_t matrix_bytes(const MatrixSource& source, bool repack) const = 0;
+  // For kPageTokens tokens. The page of a longer block is several of these in a row.
   virtual size_t page_bytes(const HeadShape& shape) const = 0;
+  virtual size_t state_bytes(const RecurrentShape& shape) const = 0;
 
   virtual std::unique_ptr<Matrix> load_matrix(const MatrixSource& source, bool repack) = 0;
   virtual std::unique_ptr<Embedding> load_embedding(const MatrixSource& source, bool repack) = 0;
@@ -161,12 +174,18 @@ class Backend {
   virtual std::span<const Token> wait(StepTicket ticket) = 0;
   // Copies floats from the front of a buffer, after all queued work.
   virtual void read(const Buffer& buffer, std::span<float> values) = 0;
+
+  // Between steps, in order with all queued work.
+  virtual void copy_page(Buffer& pool, PageId from, PageId to, size_t bytes) = 0;
+  virtual void read_page(const Buffer& pool, PageId page, std::span<std::byte> bytes) = 0;
+  virtual void write_page(Buffer& pool, PageId page, std::span<const std::byte> bytes) = 0;
 };
 
 struct BackendOptions {
   std::string name = "auto";
   int threads = 0;       // 0 is one for each usable core.
   bool float32 = false;  // Keeps activations and the cache in f32.
+  bool int8_cache = false;  // Keeps K and V in 8 bits, even with `float32`.
 };
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);

@@ -9,13 +9,23 @@
 // What goes into a step and what comes out. All of it is host memory.
 namespace weft {
 
-// Consecutive tokens of one sequence: a prefill chunk, or a decode token.
+// Where recurrent layers write their state as it stands after some rows of a sequence.
+struct StateSave {
+  int rows = 0;                   // At least 1.
+  std::span<const PageId> pages;  // By layer.
+};
+
+// Consecutive tokens of one sequence: a prefill chunk, or a decode token with its drafts.
 struct StepSequence {
   int first_row = 0;
   int rows = 0;
   int first_position = 0;
   // The block tables of all layers, up to the last row: pages[block * layers + layer].
   std::span<const PageId> pages;
+  // By layer, the recurrent state before the first row. It is empty, meaning zeros, at position 0.
+  std::span<const PageId> state;
+  // In order of rows, the last being after all of them. One of them may overwrite `state`.
+  std::span<const StateSave> saves;
 };
 
 // In place of a token: whatever the previous step chose for that output row. With it, the host
@@ -28,6 +38,7 @@ struct StepInput {
   std::span<const TokenId> tokens;          // One a row.
   std::span<const StepSequence> sequences;  // In row order, covering all rows.
   std::span<const int> output_rows;         // Ascending: the rows whose logits are needed.
+  int block_tokens = kPageTokens;           // A multiple of kPageTokens.
 };
 
 // logit = (logit > 0 ? logit / repetition : logit * repetition) + bias. This is how penalties and

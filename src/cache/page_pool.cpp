@@ -10,7 +10,7 @@ void PagePool::grow(BlockTable& table, int tokens) {
     WEFT_ASSERT(free_slots() > 0);
     if (released_.empty()) released_.push_back(touched_++);
     for (int layer = 0; layer < layers_; ++layer) {
-      table.push_back(PageId{released_.back() * layers_ + layer});
+      table.push_back(page_at((released_.back() * layers_ + layer) * page_bytes_));
     }
     released_.pop_back();
   }
@@ -18,7 +18,7 @@ void PagePool::grow(BlockTable& table, int tokens) {
 
 void PagePool::release(BlockTable& table) {
   for (; !table.empty(); table.resize(table.size() - layers_)) {
-    released_.push_back(static_cast<int>(table.back()) / layers_);
+    released_.push_back(static_cast<int>(byte_offset(table.back()) / page_bytes_) / layers_);
   }
 }
 

@@ -13,7 +13,8 @@ using BlockTable = std::vector<PageId>;
 // go out first, so the memory behind the others is never touched.
 class PagePool {
  public:
-  PagePool(int slots, int layers) : slots_(slots), layers_(layers) {}
+  PagePool(int slots, int layers, size_t page_bytes = kPageAlignment)
+      : slots_(slots), layers_(layers), page_bytes_(page_bytes) {}
 
   int slots() const { return slots_; }
   int free_slots() const { return slots_ - touched_ + static_cast<int>(released_.size()); }
@@ -25,6 +26,7 @@ class PagePool {
  private:
   int slots_;
   int layers_;
+  size_t page_bytes_;
   int touched_ = 0;
   std::vector<int> released_;
 };

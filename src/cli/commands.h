@@ -23,6 +23,12 @@ struct RunOptions {
   bool json = false;
 };
 
+struct GenerateOptions {
+  std::string input = "-";   // - is standard input.
+  std::string output = "-";  // - is standard output.
+  SamplingParams sampling;   // For what a line leaves unset.
+};
+
 struct TokenizeOptions {
   TextInput input;
   bool no_special = false;
@@ -47,6 +53,8 @@ struct BenchOptions {
 
 // Returns the exit status, which is 130 after Ctrl-C.
 int run(const Config& config, const RunOptions& options);
+// Returns 1 if any line failed, and 130 after Ctrl-C.
+int generate(const Config& config, const GenerateOptions& options);
 void pull(const Config& config);
 void tokenize(const Config& config, const TokenizeOptions& options);
 void perplexity(Config config, const PerplexityOptions& options);

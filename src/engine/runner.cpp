@@ -24,7 +24,7 @@ Runner::Runner(const Checkpoint& checkpoint, const Config& config,
       backend_(std::move(backend)),
       plan_(plan_load(config, spec_, weights, *backend_, backend_->free_memory())),
       decoder_(*backend_, spec_, weights, plan_.limits, plan_.repack),
-      pages_(plan_.slots, static_cast<int>(spec_.layers.size())),
+      pages_(plan_.slots, static_cast<int>(spec_.layers.size()), plan_.slot_bytes / spec_.layers.size()),
       pool_(backend_->allocate(plan_.slot_bytes * plan_.slots)) {
   if (plan_.repack) checkpoint.release_pages();
   log::info(fmt::format("{} model, {} {}, context of {}, on {}", checkpoint.family().name,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "backend/backend.h"
@@ -30,6 +31,10 @@ struct LayerSpec {
   int window = 0;  // Counts the token itself; 0 is the whole context.
   int rope = 0;    // Index into ModelSpec::ropes.
   int feed_forward = 0;
+  // An earlier layer whose K and V this one reads, having none of its own.
+  std::optional<int> kv_source;
+  // In place of attention.
+  std::optional<RecurrentShape> recurrent;
 };
 
 // All that the decoder needs to know of a model, apart from its weights.

@@ -18,6 +18,9 @@ namespace {
 // Repacking lets go of the file after this much, so that two copies are never resident.
 constexpr size_t kPackBatchBytes = 16 << 20;
 
+// Raise it with any change to a page's layout or to a single bit of what the kernels compute.
+constexpr int kNumericsVersion = 1;
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const Kernels& kernels, const BackendOptions& options)
@@ -33,6 +36,10 @@ class CpuBackend final : public Backend {
                        pool_.size(), pool_.size() == 1 ? "" : "s");
   }
 
+  std::string numerics() const override {
+    return fmt::format("cpu {} {} {}", kNumericsVersion, kernels_.name, float32_ ? "f32" : "auto");
+  }
+
   size_t free_memory() const override { return available_memory(); }
 
   size_t matrix_bytes(const MatrixSource& source, bool repack) const override {
@@ -40,6 +47,12 @@ class CpuBackend final : public Backend {
   }
 
   size_t page_bytes(const HeadShape& shape) const override { return attention_.page_bytes(shape); }
+
+  size_t state_bytes(const RecurrentShape& shape) const override {
+    const size_t values = size_t{1} * shape.value_heads * shape.value_size;
+    const size_t channels = size_t{2} * shape.key_heads * shape.key_size + values;
+    return sizeof(float) * (values * shape.key_size + channels * (shape.taps - 1));
+  }
 
   std::unique_ptr<Matrix> load_matrix(const MatrixSource& source, bool repack) override {
     auto matrix = std::make_unique<CpuMatrix>(source, kernel_for(source), shape_for(source));
@@ -134,6 +147,18 @@ class CpuBackend final : public Backend {
 
   void read(const Buffer& buffer, std::span<float> values) override {
     std::copy_n(floats_of(&buffer), values.size(), values.begin());
+  }
+
+  void copy_page(Buffer& pool, PageId from, PageId to, size_t bytes) override {
+    std::memcpy(bytes_of(&pool) + byte_offset(to), bytes_of(&pool) + byte_offset(from), bytes);
+  }
+
+  void read_page(const Buffer& pool, PageId page, std::span<std::byte> bytes) override {
+    std::memcpy(bytes.data(), bytes_of(&pool) + byte_offset(page), bytes.size());
+  }
+
+  void write_page(Buffer& pool, PageId page, std::span<const std::byte> bytes) override {
+    std::memcpy(bytes_of(&pool) + byte_offset(page), bytes.data(), bytes.size());
   }
 
  private:

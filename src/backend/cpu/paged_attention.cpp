@@ -58,8 +58,11 @@ size_t PagedAttention::head_bytes(const HeadShape& shape) const {
 std::byte* PagedAttention::head_in_page(const StepInput& step, const StepSequence& sequence,
                                         int layer, int block, int kv_head, const HeadShape& shape,
                                         const Buffer* pool) const {
-  const auto page = static_cast<size_t>(sequence.pages[block * step.layers + layer]);
-  return bytes_of(pool) + page * page_bytes(shape) + kv_head * head_bytes(shape);
+  const int parts = step.block_tokens / kPageTokens;
+  const PageId page = sequence.pages[block / parts * step.layers + layer];
+  if (page == kNoPage) return nullptr;
+  return bytes_of(pool) + byte_offset(page) + block % parts * page_bytes(shape) +
+         kv_head * head_bytes(shape);
 }
 
 void PagedAttention::run(const StepInput& step, const op::RotateAndStore& op) {

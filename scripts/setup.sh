@@ -9,7 +9,7 @@ deps=${WEFT_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/weft-dev}
 build_packages=(
   ca-certificates g++ cmake ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libsimdjson-dev
-  libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev
+  libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libyaml-cpp-dev
 )
 test_packages=(libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl python3 python3-venv)
 

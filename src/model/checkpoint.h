@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "base/hash.h"
 #include "formats/gguf.h"
 #include "formats/safetensors.h"
 #include "model/family.h"
@@ -23,6 +24,10 @@ class Checkpoint {
   const GgufFile* gguf() const { return gguf_ ? &*gguf_ : nullptr; }
   const TensorMap& tensors() const { return gguf_ ? gguf_->tensors() : safetensors_->tensors(); }
 
+  // Of every tensor's name, type, shape and bytes, and of the model's settings, wherever the files
+  // lie. It reads all the weights, and leaves none resident.
+  Hash128 fingerprint() const;
+
   // Takes the weights out of resident memory. Reading one tensor also maps parts of its neighbours,
   // so releasing each on its own leaves some behind.
   void release_pages() const;
@@ -32,6 +37,7 @@ class Checkpoint {
   std::optional<GgufFile> gguf_;
   std::optional<SafetensorsFolder> safetensors_;
   const Family* family_ = nullptr;
+  Hash128 settings_hash_;
   ModelSpec spec_;
   GenerationDefaults defaults_;
 };

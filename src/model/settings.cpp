@@ -44,6 +44,22 @@ void Settings::set(const std::string& key, std::string spelling, std::optional<V
   if (value) values_[key] = std::move(*value);
 }
 
+Hash128 Settings::hash() const {
+  Hasher hasher;
+  for (const auto& [key, value] : values_) {
+    hasher.add(key).add(value.index());
+    if (const auto* flag = std::get_if<bool>(&value)) hasher.add(*flag);
+    if (const auto* number = std::get_if<double>(&value)) hasher.add(*number);
+    if (const auto* text = std::get_if<std::string>(&value)) hasher.add(*text);
+    if (const auto* numbers = std::get_if<std::vector<double>>(&value)) hasher.add_list(*numbers);
+    if (const auto* texts = std::get_if<std::vector<std::string>>(&value)) {
+      hasher.add(texts->size());
+      for (const std::string& text : *texts) hasher.add(text);
+    }
+  }
+  return hasher.result();
+}
+
 void Settings::reject(const std::string& key, const std::string& problem) const {
   fail("{}: '{}' {}", origin_, spellings_.contains(key) ? spellings_.at(key) : key, problem);
 }

@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/hash.h"
+
 namespace weft {
 
 class GgufFile;
@@ -43,6 +45,9 @@ class Settings {
   std::vector<std::string> texts(const std::string& key) const;
   // As `has`, for a key that must be an object.
   bool has_section(const std::string& key) const;
+
+  // Of the keys and values, and not of the file's name.
+  Hash128 hash() const;
 
   // "FILE: 'KEY' PROBLEM"
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;

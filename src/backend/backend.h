@@ -18,12 +18,31 @@ class Resource {
 };
 class Buffer : public Resource {};     // Rows of floats, or the pool of pages.
 class Matrix : public Resource {};     // Weights for products.
+class Stack : public Resource {};      // A matrix for each expert.
 class Embedding : public Resource {};  // Weights for look-ups.
 
 // y = matrix x + bias
 struct Linear {
   const Matrix* matrix = nullptr;
   const Buffer* bias = nullptr;
+};
+
+// The same for each expert. The bias is [experts][rows].
+struct StackedLinear {
+  const Stack* matrices = nullptr;
+  const Buffer* bias = nullptr;
+};
+
+// How a feed-forward block joins its gate g and its up projection u.
+struct Gating {
+  enum class Kind {
+    Silu,         // g * sigmoid(g) * u
+    GeluTanh,     // gelu(g) * u, in the tanh form
+    ClampedSilu,  // g * sigmoid(alpha * g) * (u + 1), with g <= limit and |u| <= limit
+  };
+  Kind kind = Kind::Silu;
+  float alpha = 1;
+  float limit = 0;
 };
 
 // RMS normalisation. Without a weight there is none.
@@ -42,10 +61,10 @@ inline constexpr int kHeadSizeMultiple = 16;
 // A gated delta-rule layer, with a short causal convolution before it.
 struct RecurrentShape {
   int key_heads = 0;
-  int value_heads = 0;
+  int value_heads = 0;  // A multiple of key_heads.
   int key_size = 0;
-  int value_size = 0;
-  int taps = 0;  // Of the convolution.
+  int value_size = 0;  // A multiple of kHeadSizeMultiple.
+  int taps = 0;        // Of the convolution.
 };
 
 // The operations. Buffers hold dense rows, one for each row of the step unless `rows` is given.
@@ -54,6 +73,7 @@ namespace op {
 struct Embed {
   const Embedding* table;
   Buffer* out;
+  float scale = 1;
 };
 
 // Each row gets scale * cos(position * frequency) for every frequency, and then the sines.
@@ -67,9 +87,11 @@ struct RotaryTable {
 struct Projection {
   Linear linear;
   Buffer* out;
+  float soft_cap = 0;  // If positive, y becomes soft_cap * tanh(y / soft_cap).
 };
+inline constexpr int kMaxProjections = 4;
 
-// out = linear(norm(in)), for up to three projections of one input.
+// out = linear(norm(in)), for up to kMaxProjections projections of one input.
 struct Project {
   int rows;
   const Buffer* in;
@@ -78,7 +100,14 @@ struct Project {
   bool accumulate = false;  // Adds to `out`: a residual connection.
 };
 
-// out = silu(gate(norm(in))) * up(norm(in))
+// Some consecutive columns of each row of a buffer.
+struct Columns {
+  const Buffer* buffer = nullptr;
+  int width = 0;  // Of a whole row.
+  int first = 0;
+};
+
+// out = gating(gate(norm(in)), up(norm(in)))
 struct GatedProject {
   int rows;
   const Buffer* in;
@@ -86,6 +115,49 @@ struct GatedProject {
   Linear gate;
   Linear up;
   Buffer* out;
+  Gating gating;
+  Columns given_up;  // Takes the place of up(...) when `up` has no matrix.
+};
+
+// A mixture of experts. Each row takes the `chosen` experts with the largest router logits, ties
+// going to the lower index, and adds their results in that order:
+//
+//     out = sum of weight * down(gating(gate(norm(in)), up(norm(in))))
+//
+// The weights are a softmax of the logits. A row with a logit that is not a number gives NaN.
+struct MixExperts {
+  int rows;
+  const Buffer* in;
+  Norm norm;
+  const Buffer* router_logits;  // [rows][experts]
+  int chosen;                   // From 1 to the number of experts.
+  StackedLinear gate;
+  StackedLinear up;
+  StackedLinear down;
+  Buffer* out;  // May be `in`.
+  Gating gating;
+  bool renormalize = true;                // The softmax is over the chosen alone, not over all.
+  const Buffer* expert_scales = nullptr;  // By expert: a further factor of its weight.
+  bool accumulate = false;
+};
+
+// out = (base + norm(in) * sigmoid(gate)) * scale. A part that is not given is left out, and `out`
+// may be `in` or `base`.
+struct Add {
+  int rows;
+  int width;
+  const Buffer* base;
+  const Buffer* in;
+  Norm norm;
+  Buffer* out;
+  const Buffer* gate = nullptr;  // One float a row.
+  float scale = 1;
+};
+
+// Multiplies queries by 1 + beta * ln(1 + floor(position / period)). A period of 0 is none.
+struct QueryGrowth {
+  float beta = 0;
+  int period = 0;
 };
 
 // Normalises and rotates each head of q and k in place, pairing element i with i + pairs. Then
@@ -94,25 +166,55 @@ struct RotateAndStore {
   int layer;
   HeadShape shape;
   Buffer* q;
-  Buffer* k;
-  const Buffer* v;
+  Buffer* k;        // Null in a layer that attends to another's pages: nothing is stored.
+  const Buffer* v;  // Null takes k as it is before its norm and rotation.
   Norm q_norm;
   Norm k_norm;
   const Buffer* rotary_table;
   int pairs;
   Buffer* pool;
+  Norm v_norm;
+  QueryGrowth query_growth;
 };
 
 // Causal attention over the pages, which already hold this step's K and V. Pages that are wholly
 // outside the window are not read.
 struct Attend {
-  int layer;
+  int layer;  // Whose pages are read.
   HeadShape shape;
   const Buffer* q;
   const Buffer* pool;
   float scale;
   int window = 0;  // Counts the token itself; 0 is the whole context.
   Buffer* out;
+  float soft_cap = 0;  // If positive, a scaled score s becomes soft_cap * tanh(s / soft_cap).
+  const Buffer* sinks = nullptr;  // By head: one more score in the softmax, whose value is zero.
+  const Buffer* gate = nullptr;   // Shaped like `out`, which is multiplied by its sigmoid.
+};
+
+// A gated delta-rule layer between its projections. It starts from StepSequence::state and writes
+// StepSequence::saves. For each token and value head, with S of [key_size][value_size]:
+//
+//     q, k, v = silu(convolution of qkv over the last `taps` tokens)
+//     q, k    = x / sqrt(sum of x^2 + 1e-6), and then q /= sqrt(key_size)
+//     S      *= exp(decay_rates * softplus(decay + decay_bias))
+//     S      += outer(k, (v - k S) * sigmoid(strength))
+//     out     = norm(q S) * silu(gate)
+struct Recur {
+  int layer;
+  RecurrentShape shape;
+  const Buffer* qkv;          // A row is all heads of q, then of k, then of v.
+  const Buffer* gate;         // [rows][value_heads][value_size], as is `out`.
+  const Buffer* decay;        // [rows][value_heads]
+  const Buffer* strength;     // [rows][value_heads]
+  const Buffer* convolution;  // [channels of qkv][taps], the last tap for the token itself.
+  const Buffer* decay_rates;  // By value head; negative.
+  const Buffer* decay_bias;   // By value head.
+  Norm norm;                  // Of value_size.
+  Buffer* pool;
+  Buffer* out;
+  // Value head h takes key head h % key_heads, as in GGUF, and not h / (value_heads / key_heads).
+  bool tiled_heads = false;
 };
 
 // Moves the step's output rows to the front, in order.
@@ -155,6 +257,8 @@ class Backend {
   virtual size_t state_bytes(const RecurrentShape& shape) const = 0;
 
   virtual std::unique_ptr<Matrix> load_matrix(const MatrixSource& source, bool repack) = 0;
+  // The sources have one shape, and one type to be kept in. It takes the sum of their matrix_bytes.
+  virtual std::unique_ptr<Stack> load_stack(std::span<const MatrixSource> sources, bool repack) = 0;
   virtual std::unique_ptr<Embedding> load_embedding(const MatrixSource& source, bool repack) = 0;
   virtual std::unique_ptr<Buffer> load_floats(std::span<const float> values) = 0;
   virtual std::unique_ptr<Buffer> allocate(size_t bytes) = 0;
@@ -164,8 +268,11 @@ class Backend {
   virtual void run(const op::RotaryTable& op) = 0;
   virtual void run(const op::Project& op) = 0;
   virtual void run(const op::GatedProject& op) = 0;
+  virtual void run(const op::MixExperts& op) = 0;
+  virtual void run(const op::Add& op) = 0;
   virtual void run(const op::RotateAndStore& op) = 0;
   virtual void run(const op::Attend& op) = 0;
+  virtual void run(const op::Recur& op) = 0;
   virtual void run(const op::KeepOutputRows& op) = 0;
   virtual void run(const op::Sample& op) = 0;
   virtual StepTicket end_step() = 0;
@@ -183,8 +290,8 @@ class Backend {
 
 struct BackendOptions {
   std::string name = "auto";
-  int threads = 0;       // 0 is one for each usable core.
-  bool float32 = false;  // Keeps activations and the cache in f32.
+  int threads = 0;          // 0 is one for each usable core.
+  bool float32 = false;     // Keeps activations and the cache in f32.
   bool int8_cache = false;  // Keeps K and V in 8 bits, even with `float32`.
 };
 

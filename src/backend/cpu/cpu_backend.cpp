@@ -60,6 +60,10 @@ class CpuBackend final : public Backend {
     return matrix;
   }
 
+  std::unique_ptr<Stack> load_stack(std::span<const MatrixSource>, bool) override {
+    fail("experts are not implemented");
+  }
+
   std::unique_ptr<Embedding> load_embedding(const MatrixSource& source, bool repack) override {
     return std::make_unique<CpuEmbedding>(source, repack);
   }
@@ -114,6 +118,9 @@ class CpuBackend final : public Backend {
 
   void run(const op::Project& op) override { projector_.run(op); }
   void run(const op::GatedProject& op) override { projector_.run(op); }
+  void run(const op::MixExperts&) override { fail("experts are not implemented"); }
+  void run(const op::Add&) override { fail("Add is not implemented"); }
+  void run(const op::Recur&) override { fail("recurrent layers are not implemented"); }
   void run(const op::RotateAndStore& op) override { attention_.run(step_, op); }
   void run(const op::Attend& op) override { attention_.run(step_, op); }
 

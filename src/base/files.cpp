@@ -53,6 +53,16 @@ std::string as_text(std::string bytes, const std::filesystem::path& name) {
 
 }  // namespace
 
+bool is_present(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+bool is_folder(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
 std::string read_file(const std::filesystem::path& path) {
   return read_all(OpenFile(path, 0).descriptor(), path);
 }

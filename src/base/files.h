@@ -7,6 +7,10 @@
 
 namespace weft {
 
+// Neither throws: a path that cannot be looked at is not there.
+bool is_present(const std::filesystem::path& path);
+bool is_folder(const std::filesystem::path& path);
+
 // The whole of a file, or an error that names it and says why not. Pipes work too.
 std::string read_file(const std::filesystem::path& path);
 

@@ -162,8 +162,7 @@ std::vector<fs::path> all_parts(const fs::path& path) {
   std::vector<fs::path> parts;
   for (int i = 1; i <= name.count; ++i) {
     parts.emplace_back(name.part(i));
-    std::error_code ignored;
-    if (name.is_split && !fs::exists(parts.back(), ignored)) {
+    if (name.is_split && !is_present(parts.back())) {
       fail("part {} of {}, {}, is missing; download it", i, name.count, parts.back().string());
     }
   }

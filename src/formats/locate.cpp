@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "formats/hub/choice.h"
 #include "formats/hub/repository.h"
 
@@ -12,16 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using hub::Need;
-
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
-bool is_folder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
 
 // The hub's rule for each half of owner/name. The cache joins the halves with "--".
 bool is_hub_word(std::string_view word) {

@@ -65,9 +65,8 @@ bool is_plain_name(const std::string& name) {
 
 std::set<std::string> safetensors_shards(const fs::path& folder) {
   const fs::path index_path = folder / "model.safetensors.index.json";
-  std::error_code ignored;
-  if (fs::exists(folder / "model.safetensors", ignored)) return {"model.safetensors"};
-  if (!fs::exists(index_path, ignored)) {
+  if (is_present(folder / "model.safetensors")) return {"model.safetensors"};
+  if (!is_present(index_path)) {
     fail("{} has neither model.safetensors nor model.safetensors.index.json", folder.string());
   }
   const Json weight_map = read_json_object(index_path).value("weight_map", Json());
@@ -87,8 +86,7 @@ std::set<std::string> safetensors_shards(const fs::path& folder) {
 SafetensorsFolder::SafetensorsFolder(const fs::path& folder) {
   for (const std::string& name : safetensors_shards(folder)) {
     const fs::path path = folder / name;
-    std::error_code ignored;
-    if (!fs::exists(path, ignored)) fail("the shard {} is missing; download it", path.string());
+    if (!is_present(path)) fail("the shard {} is missing; download it", path.string());
     read_shard(path, shards_.emplace_back(map_weight_file(path)).bytes(), tensors_);
   }
 }

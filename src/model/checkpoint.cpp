@@ -7,8 +7,7 @@
 namespace weft {
 
 Checkpoint::Checkpoint(const std::filesystem::path& path) : path_(path) {
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) gguf_.emplace(path);
+  if (!is_folder(path)) gguf_.emplace(path);
   const Settings settings =
       gguf_ ? Settings::from_gguf(*gguf_) : Settings::from_json(path / "config.json");
   settings_hash_ = settings.hash();
@@ -19,7 +18,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : path_(path) {
 
   safetensors_.emplace(path);
   const std::filesystem::path generation = path / "generation_config.json";
-  if (std::filesystem::exists(generation, ignored)) {
+  if (is_present(generation)) {
     read_generation_defaults(Settings::from_json(generation), defaults_);
   }
 }

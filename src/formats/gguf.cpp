@@ -257,6 +257,11 @@ void GgufFile::read_part(const fs::path& part) {
   metadata_.merge(metadata);  // The first part's values win.
 }
 
+bool GgufFile::is_array(std::string_view key) const {
+  const auto found = metadata_.find(key);
+  return found != metadata_.end() && found->second.is_array;
+}
+
 std::optional<int64_t> GgufFile::integer(std::string_view key) const {
   return find_one<int64_t>(path_, metadata_, key, "an integer");
 }
@@ -279,6 +284,10 @@ std::optional<std::vector<int64_t>> GgufFile::integers(std::string_view key) con
 
 std::optional<std::vector<double>> GgufFile::numbers(std::string_view key) const {
   return find_all<double>(path_, metadata_, key, true, "an array of numbers");
+}
+
+std::optional<std::vector<bool>> GgufFile::booleans(std::string_view key) const {
+  return find_all<bool>(path_, metadata_, key, true, "an array of booleans");
 }
 
 std::optional<std::vector<std::string_view>> GgufFile::strings(std::string_view key) const {

@@ -21,6 +21,8 @@ class GgufFile {
   const std::filesystem::path& path() const { return path_; }
   const TensorMap& tensors() const { return tensors_; }
 
+  bool is_array(std::string_view key) const;
+
   // Each gives nothing for an absent key, and an error naming the key for one of another type.
   std::optional<int64_t> integer(std::string_view key) const;
   std::optional<double> number(std::string_view key) const;
@@ -28,6 +30,7 @@ class GgufFile {
   std::optional<std::string_view> string(std::string_view key) const;
   std::optional<std::vector<int64_t>> integers(std::string_view key) const;
   std::optional<std::vector<double>> numbers(std::string_view key) const;
+  std::optional<std::vector<bool>> booleans(std::string_view key) const;
   std::optional<std::vector<std::string_view>> strings(std::string_view key) const;
 
   // A metadata value, still encoded: arrays hold whole vocabularies, and most are never read.

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 
 #include "base/error.h"
@@ -12,6 +13,18 @@ namespace weft {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kBlocksSuffix = "_blocks";
+constexpr std::string_view kScalesSuffix = "_scales";
+
+// As make_tensor_view, for a part of an MXFP4 tensor. Its shape counts bytes.
+TensorView make_part_view(const fs::path& path, const std::string& name, std::vector<int64_t> shape,
+                          std::span<const std::byte> data, uint64_t offset) {
+  const size_t size = count_elements(path, name, shape);
+  return {.type = DType::MXFP4,
+          .shape = std::move(shape),
+          .bytes = tensor_bytes(path, name, data, offset, size)};
+}
 
 TensorView read_entry(const fs::path& path, const std::string& name, const Json& entry,
                       std::span<const std::byte> data) {
@@ -25,17 +38,58 @@ TensorView read_entry(const fs::path& path, const std::string& name, const Json&
   };
   const std::vector<int64_t> offsets = integers("data_offsets");
   const Json type_name = entry.value("dtype", Json());
-  for (const DType type : {DType::F32, DType::F16, DType::BF16}) {
-    if (type_name != info(type).name) continue;
-    if (offsets.size() != 2) fail("{}: tensor '{}' needs two 'data_offsets'", path.string(), name);
-    TensorView view = make_tensor_view(path, name, type, integers("shape"), data, offsets[0]);
-    if (offsets[1] != offsets[0] + std::ssize(view.bytes)) {
-      fail("{}: the 'data_offsets' of tensor '{}' disagree with its shape", path.string(), name);
-    }
-    return view;
+  std::optional<DType> type;
+  for (const DType known : {DType::F32, DType::F16, DType::BF16}) {
+    if (type_name == info(known).name) type = known;
   }
-  fail("{}: tensor '{}' has dtype {}; Weft reads F32, F16 and BF16, or quantised GGUF files",
-       path.string(), name, type_name.dump());
+  const bool is_part =
+      type_name == "U8" && (name.ends_with(kBlocksSuffix) || name.ends_with(kScalesSuffix));
+  if (!type && !is_part) {
+    fail("{}: tensor '{}' has dtype {}; Weft reads F32, F16 and BF16, or quantised GGUF files",
+         path.string(), name, type_name.dump());
+  }
+  if (offsets.size() != 2) fail("{}: tensor '{}' needs two 'data_offsets'", path.string(), name);
+  TensorView view = type ? make_tensor_view(path, name, *type, integers("shape"), data, offsets[0])
+                         : make_part_view(path, name, integers("shape"), data, offsets[0]);
+  if (offsets[1] != offsets[0] + std::ssize(view.bytes)) {
+    fail("{}: the 'data_offsets' of tensor '{}' disagree with its shape", path.string(), name);
+  }
+  return view;
+}
+
+// The scales are [...][blocks], and the blocks [...][blocks][16] or [...][16 * blocks].
+TensorView join_parts(const fs::path& folder, const std::string& name, TensorMap& tensors) {
+  const auto take = [&](std::string_view suffix) {
+    const auto part = tensors.extract(name + std::string(suffix));
+    if (!part || part.mapped().type != DType::MXFP4 || !part.mapped().split_scales.empty()) {
+      fail("{}: the U8 tensor '{}{}' is missing", folder.string(), name, suffix);
+    }
+    return part.mapped();
+  };
+  const TensorView blocks = take(kBlocksSuffix);
+  const TensorView scales = take(kScalesSuffix);
+  std::vector<int64_t> shape = scales.shape;
+  if (shape.empty() || blocks.shape.size() < shape.size() ||
+      !std::equal(shape.begin(), shape.end() - 1, blocks.shape.begin()) ||
+      blocks.bytes.size() != 16 * scales.bytes.size()) {
+    fail("{}: the blocks and scales of tensor '{}' disagree in shape", folder.string(), name);
+  }
+  shape.back() *= info(DType::MXFP4).block_elements;
+  return {DType::MXFP4, std::move(shape), blocks.bytes, scales.bytes};
+}
+
+// The two parts of a tensor may lie in different shards.
+void join_all_parts(const fs::path& folder, TensorMap& tensors) {
+  static_assert(kBlocksSuffix.size() == kScalesSuffix.size());
+  std::set<std::string> names;
+  for (const auto& [name, view] : tensors) {
+    if (view.type == DType::MXFP4) names.insert(name.substr(0, name.size() - kBlocksSuffix.size()));
+  }
+  for (const std::string& name : names) {
+    if (!tensors.emplace(name, join_parts(folder, name, tensors)).second) {
+      fail("{}: tensor '{}' is there both whole and as blocks", folder.string(), name);
+    }
+  }
 }
 
 void read_shard(const fs::path& path, std::span<const std::byte> bytes, TensorMap& tensors) {
@@ -89,6 +143,7 @@ SafetensorsFolder::SafetensorsFolder(const fs::path& folder) {
     if (!is_present(path)) fail("the shard {} is missing; download it", path.string());
     read_shard(path, shards_.emplace_back(map_weight_file(path)).bytes(), tensors_);
   }
+  join_all_parts(folder, tensors_);
 }
 
 }  // namespace weft

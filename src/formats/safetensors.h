@@ -11,7 +11,8 @@
 namespace weft {
 
 // The weights of a Hugging Face folder: model.safetensors, or the shards that
-// model.safetensors.index.json names. Views live as long as this object.
+// model.safetensors.index.json names. Views live as long as this object. A pair of U8 tensors
+// NAME_blocks and NAME_scales appears as one MXFP4 tensor, NAME.
 class SafetensorsFolder {
  public:
   explicit SafetensorsFolder(const std::filesystem::path& folder);

@@ -25,9 +25,8 @@ void fail_cut_off(const std::filesystem::path& path, std::string_view what) {
        path.string(), what);
 }
 
-TensorView make_tensor_view(const std::filesystem::path& path, std::string_view name, DType type,
-                            std::vector<int64_t> shape, std::span<const std::byte> data,
-                            uint64_t offset) {
+int64_t count_elements(const std::filesystem::path& path, std::string_view name,
+                       const std::vector<int64_t>& shape) {
   constexpr int64_t kMaxElements = int64_t{1} << 48;
   int64_t elements = 1;
   for (const int64_t extent : shape) {
@@ -37,16 +36,29 @@ TensorView make_tensor_view(const std::filesystem::path& path, std::string_view 
     }
     elements *= extent;
   }
+  return elements;
+}
+
+std::span<const std::byte> tensor_bytes(const std::filesystem::path& path, std::string_view name,
+                                        std::span<const std::byte> data, uint64_t offset,
+                                        size_t size) {
+  if (offset > data.size() || size > data.size() - offset) {
+    fail_cut_off(path, fmt::format("tensor '{}' (offset {}, {} bytes)", name, offset, size));
+  }
+  return data.subspan(offset, size);
+}
+
+TensorView make_tensor_view(const std::filesystem::path& path, std::string_view name, DType type,
+                            std::vector<int64_t> shape, std::span<const std::byte> data,
+                            uint64_t offset) {
+  const int64_t elements = count_elements(path, name, shape);
   const int64_t width = shape.empty() ? 1 : shape.back();
   if (width % info(type).block_elements != 0) {
     fail("{}: tensor '{}' is {} wide, which is no multiple of the {} in a block of {}",
          path.string(), name, width, info(type).block_elements, info(type).name);
   }
-  const size_t size = byte_size(type, elements);
-  if (offset > data.size() || size > data.size() - offset) {
-    fail_cut_off(path, fmt::format("tensor '{}' (offset {}, {} bytes)", name, offset, size));
-  }
-  return {.type = type, .shape = std::move(shape), .bytes = data.subspan(offset, size)};
+  const auto bytes = tensor_bytes(path, name, data, offset, byte_size(type, elements));
+  return {.type = type, .shape = std::move(shape), .bytes = bytes};
 }
 
 }  // namespace weft

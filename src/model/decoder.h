@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "model/weight_sources.h"
+#include "model/activations.h"
+#include "model/device_weights.h"
 
 namespace weft {
 
@@ -22,41 +23,42 @@ class Decoder {
   Decoder(Backend& backend, const ModelSpec& spec, const WeightSources& sources,
           const DecoderLimits& limits, bool repack);
 
-  // Queues a step, which writes its K and V to `pool` and chooses a token for each output row.
+  // Queues a step, which writes its K, V and states to `pool` and chooses a token for each output
+  // row.
   StepTicket enqueue(const StepInput& input, std::span<const SampleRow> samples, Buffer& pool);
 
   // [output rows][vocabulary], of the last step.
   const Buffer& logits() const { return *logits_; }
 
  private:
-  struct Layer {
-    Norm attention_norm;
-    Linear q, k, v;
-    Norm q_norm, k_norm;
-    Linear attention_out;
-    Norm feed_forward_norm;
-    Linear gate, up, down;
-  };
-
   struct Rope {
-    const Buffer* frequencies;
-    Buffer* table;
-    int pairs;
-    float scale;
+    std::unique_ptr<Buffer> frequencies;
+    std::unique_ptr<Buffer> table;
+    int pairs = 0;
+    float scale = 1;
   };
 
-  void attend(int index, int rows, Buffer& pool);
-  void add_to_hidden(const Layer& layer, int rows);
+  void embed();
+  void run_layer(int index, Buffer& pool, int outputs);
+  void attend(int index, Buffer& pool);
+  void recur(int index, Buffer& pool);
+  void keep_output_rows(const LayerSpec& layer, int outputs);
+  void run_dense_block(const LayerWeights& weights);
+  void add_experts(const ExpertSpec& experts, const LayerWeights& weights);
+  void add_layer_input(int index);
+
+  // A projection whose matrix is null is left out.
+  void project(const Buffer* in, Norm norm, std::initializer_list<op::Projection> projections);
+  void add_projected(Linear linear, const Buffer* in, Norm norm);
+  void add(const Buffer* base, const Buffer* in, Norm norm, Buffer* out);
 
   Backend& backend_;
   ModelSpec spec_;
-  std::vector<std::unique_ptr<Resource>> resources_;
-  const Embedding* embedding_;
-  std::vector<Layer> layers_;
+  DeviceWeights weights_;
+  Activations buffers_;
   std::vector<Rope> ropes_;
-  Norm output_norm_;
-  Linear output_;
-  Buffer *hidden_, *q_, *k_, *v_, *attended_, *inner_, *logits_;
+  std::unique_ptr<Buffer> logits_;
+  int rows_ = 0;  // Those of the step being queued that still matter.
 };
 
 }  // namespace weft

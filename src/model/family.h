@@ -1,6 +1,10 @@
 #pragma once
 
+#include <span>
 #include <string_view>
+
+#include "backend/backend.h"
+#include "model/part.h"
 
 namespace weft {
 
@@ -8,33 +12,84 @@ namespace weft {
 enum class WindowRule {
   None,
   AllLayers,
+  AllLayersOnRequest,    // With use_sliding_window.
   UpperLayersOnRequest,  // With use_sliding_window, those from max_window_layers up.
+  Pattern,               // All but the last of every sliding_window_pattern layers.
 };
 
-// What sets a family apart. The rest comes from its config and from which tensors it has.
-struct Family {
-  std::string_view name;  // model_type in config.json, and general.architecture in GGUF.
-  std::string_view models;
-  bool head_norms = false;     // Each head of Q and K is normalised.
-  bool fused_gate_up = false;  // Gate and up are one tensor.
-  bool interleaved_in_gguf = false;
+enum class QueryScale {
+  ByHeadSize,
+  BySetting,  // query_pre_attn_scalar stands for the head's size.
+  None,
+};
+
+enum class Experts {
+  None,
+  Alone,
+  BesideGatedBlock,   // A dense block's result is added, times a gate for each token.
+  BesideNormedBlock,  // The router, the experts and a dense block each have their own norms.
+};
+
+// What llama.cpp knows of a family, and so leaves out of its files.
+struct GgufHabits {
+  bool interleaved_heads = false;  // Of Q and K.
+  bool smooth_yarn = false;        // YaRN's `truncate` is false.
+  int layers_of_27b = 0;  // Gemma's 27B scales its queries by hidden / heads, not the head's size.
+};
+
+// How a family's layers differ from Llama's. Sizes come from the config, biases from the tensors.
+struct Design {
   WindowRule windows = WindowRule::None;
-  float default_epsilon = 1e-6f;
-  int default_head_size = 0;  // 0 divides the hidden size among the heads.
+  bool local_rope = false;  // Windowed layers have a RoPE of their own.
+  QueryScale query_scale = QueryScale::ByHeadSize;
+  bool head_norms = false;  // Each head of Q and K is normalised.
+  bool value_norm = false;  // And of V, with no weight.
+  bool sinks = false;
+  bool gated_attention = false;  // Q's tensor has a gate after each head.
+  bool capped_scores = false;
+  // Full-attention layers, of which the last layer is one, have heads of their own shape and may
+  // use K as V. Upper layers may share K and V.
+  bool global_heads = false;
+  bool recurrent = false;  // All but the last of every full_attention_interval layers.
+
+  Gating::Kind gating = Gating::Kind::Silu;
+  bool fused_gate_up = false;
+  Experts experts = Experts::None;
+  // In safetensors, gate and up take turns row by row, and float experts are stored transposed.
+  bool interleaved_experts = false;
+
+  bool post_norms = false;      // A block's result is normalised before it is added.
+  bool norms_less_one = false;  // Safetensors hold a norm's weights less 1.
+  bool scaled_embedding = false;
+  bool layer_inputs = false;
+  bool capped_logits = false;
+
+  GgufHabits gguf;
+  std::span<const PartName> names;  // In place of the common names of these parts.
+};
+
+struct Family {
+  std::string_view name;       // model_type in config.json.
+  std::string_view gguf_name;  // general.architecture, unless its files go by another family's.
+  std::string_view models;
+  Design design;
+  // JSON objects: the settings that hold where a config.json, or a GGUF file, is silent.
+  std::string_view defaults = "{}";
+  std::string_view gguf_defaults = "{}";
 };
 
 // An unknown name is an error that lists the known ones. `origin` is the file that gave it.
 const Family& find_family(std::string_view name, std::string_view origin);
+const Family& find_gguf_family(std::string_view name, std::string_view origin);
 
-// The name of each tensor in one file format, less ".weight" or ".bias".
-struct TensorNames {
-  std::string_view embedding, output_norm, output;
-  std::string_view layer_prefix;  // Before the layer's number and the names below.
-  std::string_view attention_norm, q, k, v, qkv, q_norm, k_norm, attention_out;
-  std::string_view feed_forward_norm, gate, up, gate_up, down;
+// A multimodal model, whose text model is described by its `text_config`.
+struct Wrapper {
+  std::string_view name;
+  std::string_view text_family;  // Unless the text_config names one.
+  bool ties_embeddings = false;  // Unless the config says.
 };
 
-extern const TensorNames kHuggingFaceNames;
-extern const TensorNames kGgufNames;
+// Null for any other model_type.
+const Wrapper* find_wrapper(std::string_view name);
 
 }  // namespace weft

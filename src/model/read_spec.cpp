@@ -2,108 +2,91 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 #include "base/error.h"
-#include "model/rope.h"
+#include "model/read_layers.h"
 
 namespace weft {
 namespace {
 
-constexpr int kMaxWidth = 1 << 20;
 constexpr int kMaxVocabulary = 1 << 24;
-constexpr int kMaxLayers = 1024;
-constexpr int kMaxHeads = 1024;
-constexpr int kMaxHeadSize = 1024;
-
-HeadShape read_head_shape(const Settings& settings, const Family& family, int hidden) {
-  const int heads = settings.integer("num_attention_heads", 1, kMaxHeads);
-  const int kv_heads = settings.integer("num_key_value_heads", 1, heads, heads);
-  if (heads % kv_heads != 0) {
-    settings.reject("num_key_value_heads",
-                    fmt::format("is {}, which does not divide the {} heads", kv_heads, heads));
-  }
-  const int implied = family.default_head_size > 0 ? family.default_head_size : hidden / heads;
-  const int size = settings.integer("head_dim", 1, kMaxHeadSize, implied);
-  if (size == 0 || size > kMaxHeadSize || size % kHeadSizeMultiple != 0) {
-    fail("{}: heads of size {} are not supported; Weft runs multiples of {} up to {}",
-         settings.origin(), size, kHeadSizeMultiple, kMaxHeadSize);
-  }
-  return {.heads = heads, .kv_heads = kv_heads, .head_size = size};
-}
-
-int read_window(const Settings& settings, const Family& family) {
-  switch (family.windows) {
-    case WindowRule::AllLayers: return settings.integer("sliding_window", 0, INT_MAX, 0);
-    case WindowRule::UpperLayersOnRequest:
-      if (!settings.flag("use_sliding_window", false)) return 0;
-      return settings.integer("sliding_window", 0, INT_MAX, 4096);
-    case WindowRule::None: break;
-  }
-  return 0;
-}
-
-std::vector<std::string> read_layer_types(const Settings& settings, const Family& family,
-                                          int window) {
-  const int layers = settings.integer("num_hidden_layers", 1, kMaxLayers);
-  if (!settings.has("layer_types")) {
-    const bool upper_only = family.windows == WindowRule::UpperLayersOnRequest;
-    const int first = upper_only ? settings.integer("max_window_layers", 0, INT_MAX, 28) : 0;
-    std::vector<std::string> types(window > 0 ? std::min(first, layers) : layers, "full_attention");
-    types.resize(layers, "sliding_attention");
-    return types;
-  }
-  std::vector<std::string> types = settings.texts("layer_types");
-  if (std::ssize(types) != layers) {
-    settings.reject("layer_types",
-                    fmt::format("has {} entries for {} layers", types.size(), layers));
-  }
-  for (const std::string& type : types) {
-    if (type != "full_attention" && type != "sliding_attention") {
-      settings.reject("layer_types", fmt::format("has '{:.100}', which Weft does not run", type));
-    }
-  }
-  return types;
-}
+constexpr int kMaxLayerInputWidth = kMaxWidth / kMaxLayers;
 
 // Settings that would change the model's meaning if they were passed over.
-void reject_unsupported(const Settings& settings) {
-  const std::string activation = settings.text("hidden_act", "silu");
-  if (activation != "silu" && activation != "swish") {
-    settings.reject("hidden_act", fmt::format("is '{:.100}', but Weft has only silu", activation));
+void reject_unsupported(const Settings& settings, const Design& design) {
+  if (design.experts == Experts::None && settings.integer("num_local_experts", 0, INT_MAX, 0) > 0) {
+    settings.reject("num_local_experts", "is set, but this family has no experts");
   }
-  if (settings.integer("num_local_experts", 0, INT_MAX, 0) > 0) {
-    settings.reject("num_local_experts", "is set, but Weft does not run mixtures of experts");
+  // With "vision", only the tokens of an image see ahead.
+  const std::string both_ways = "use_bidirectional_attention";
+  if (settings.is(both_ways, true) || settings.is(both_ways, "all")) {
+    settings.reject(both_ways, "makes this an encoder; Weft runs models that generate text");
   }
-  if (settings.has("quantization_config")) {
-    settings.reject("quantization_config",
-                    "is not supported; use the unquantised model with --quantize, or a GGUF file");
+}
+
+Gating read_gating(const Settings& settings, Gating::Kind kind) {
+  if (kind == Gating::Kind::ClampedSilu) {
+    return {.kind = kind,
+            .alpha = static_cast<float>(settings.number("swiglu_alpha", 0, 1e3, 1.702)),
+            .limit = static_cast<float>(settings.number("swiglu_limit", 1e-3, 1e9, 7))};
   }
+  const bool is_gelu = kind == Gating::Kind::GeluTanh;
+  const std::string key = is_gelu ? "hidden_activation" : "hidden_act";
+  const std::string usual = is_gelu ? "gelu_pytorch_tanh" : "silu";
+  const std::string name = settings.text(key, usual);
+  if (name != usual && name != (is_gelu ? "gelu_new" : "swish")) {
+    settings.reject(key,
+                    fmt::format("is '{:.100}', but Weft runs this family with {}", name, usual));
+  }
+  return {.kind = kind};
+}
+
+float read_cap(const Settings& settings, const std::string& key) {
+  return settings.is(key, 0.0) ? 0 : static_cast<float>(settings.number(key, 1e-3, 1e9, 0));
 }
 
 }  // namespace
 
-ModelSpec read_spec(const Settings& settings, const Family& family) {
-  reject_unsupported(settings);
-  const int trained_context = settings.integer("max_position_embeddings", 2, kMaxContext);
-  ModelSpec spec{
-      .vocabulary = settings.integer("vocab_size", 1, kMaxVocabulary),
-      .hidden = settings.integer("hidden_size", 1, kMaxWidth),
-      .norm_epsilon =
-          static_cast<float>(settings.number("rms_norm_eps", 0, 1, family.default_epsilon)),
-      .tied_embeddings = settings.flag("tie_word_embeddings", false),
-  };
-  const HeadShape shape = read_head_shape(settings, family, spec.hidden);
-  const int window = read_window(settings, family);
-  for (const std::string& type : read_layer_types(settings, family, window)) {
-    LayerRope rope = read_rope(settings, type, shape.head_size, trained_context);
-    spec.context = std::max(spec.context, rope.context);
-    const auto index = std::ranges::find(spec.ropes, rope.spec) - spec.ropes.begin();
-    if (index == std::ssize(spec.ropes)) spec.ropes.push_back(std::move(rope.spec));
-    spec.layers.push_back({.shape = shape,
-                           .window = type == "sliding_attention" ? window : 0,
-                           .rope = static_cast<int>(index),
-                           .feed_forward = settings.integer("intermediate_size", 1, kMaxWidth)});
+Settings text_model_settings(const Settings& config) {
+  if (config.has("quantization_config") &&
+      !config.is("quantization_config.quant_method", "mxfp4")) {
+    config.reject("quantization_config",
+                  "is not supported; use the unquantised model with --quantize, or a GGUF file");
   }
+  const Wrapper* wrapper = find_wrapper(config.text("model_type"));
+  if (!wrapper) return config;
+  Settings text = config.section("text_config");
+  if (!text.has("model_type")) {
+    text.set("model_type", "text_config.model_type", std::string(wrapper->text_family));
+  }
+  const std::string tied = "tie_word_embeddings";
+  if (config.flag(tied, wrapper->ties_embeddings)) text.set(tied, tied, true);
+  return text;
+}
+
+ModelSpec read_spec(const Settings& settings, const Family& family) {
+  const Design& design = family.design;
+  reject_unsupported(settings, design);
+  ModelSpec spec;
+  spec.vocabulary = settings.integer("vocab_size", 1, kMaxVocabulary);
+  spec.hidden = settings.integer("hidden_size", 1, kMaxWidth);
+  spec.norm_epsilon = static_cast<float>(settings.number("rms_norm_eps", 0, 1, 1e-6));
+  spec.tied_embeddings = settings.flag("tie_word_embeddings", false);
+  spec.gating = read_gating(settings, design.gating);
+  spec.draft_layers = settings.integer("stored_draft_layers", 0, kMaxLayers, 0);
+  if (design.scaled_embedding) spec.embedding_scale = std::sqrt(static_cast<float>(spec.hidden));
+  if (design.capped_scores) spec.score_cap = read_cap(settings, "attn_logit_softcapping");
+  if (design.capped_logits) spec.logit_cap = read_cap(settings, "final_logit_softcapping");
+  if (design.layer_inputs) {
+    spec.layer_input_width =
+        settings.integer("hidden_size_per_layer_input", 0, kMaxLayerInputWidth, 0);
+  }
+  if (spec.layer_input_width > 0) {
+    spec.layer_input_vocabulary =
+        settings.integer("vocab_size_per_layer_input", spec.vocabulary, kMaxVocabulary);
+  }
+  read_layers(settings, design, spec);
   return spec;
 }
 

@@ -17,30 +17,45 @@ constexpr double kHuge = 1e15;
 // position of many thousands, which magnifies the last bit.
 class RopeReader {
  public:
-  RopeReader(const Settings& settings, const std::string& layer_type, int head_size, int context)
-      : settings_(settings), context_(context) {
-    section_ = settings.has("rope_scaling") ? "rope_scaling" : "rope_parameters";
-    if (settings.has_section(section_) && settings.has_section(key(layer_type))) {
-      section_ = key(layer_type);
-    } else if (settings.has(key("full_attention")) || settings.has(key("sliding_attention"))) {
-      settings.reject(key(layer_type), "is missing");
-    }
-    theta_ = settings.number(key_or_top("rope_theta"), 1 + kTiny, kHuge, 10000);
+  RopeReader(const Settings& settings, const RopeUser& user, int context)
+      : settings_(settings), user_(user), context_(context), section_(find_section()) {
+    theta_ =
+        settings.number(key_or_top("rope_theta", "rope_local_base_freq"), 1 + kTiny, kHuge, 10000);
     const std::string share = key_or_top("partial_rotary_factor");
-    size_ = settings.integer("rotary_dim", 2, head_size,
-                             static_cast<int>(head_size * settings.number(share, 0, 1, 1)));
+    share_ = settings.number(share, 0, 1, 1);
+    const double spread = settings.is(kind_key(), "proportional") ? 1 : share_;
+    const std::string size = key_or_top("rotary_dim", "local_rotary_dim");
+    size_ = settings.integer(size, 2, user.head_size, static_cast<int>(user.head_size * spread));
     if (size_ < 2 || size_ % 2 != 0) {
       settings.reject(
-          settings.has(share) ? share : "rotary_dim",
+          settings.has(size) ? size : share,
           fmt::format("leaves {} of a head to rotate, which is not whole pairs", size_));
     }
   }
 
   LayerRope read() const {
-    const std::string kind_key = settings_.has(key("rope_type")) ? key("rope_type") : key("type");
+    LayerRope rope = read_rotation();
+    const double beta = settings_.number(key("llama_4_scaling_beta"), 0, 1e3, 0);
+    if (beta > 0) rope.query_growth = {static_cast<float>(beta), original_context()};
+    return rope;
+  }
+
+ private:
+  std::string find_section() const {
+    const bool has_scaling = settings_.has("rope_scaling") && !user_.is_local;
+    const std::string outer = has_scaling ? "rope_scaling" : "rope_parameters";
+    std::string own = outer + "." + user_.layer_type;
+    if ((settings_.has_section(outer) && settings_.has_section(own)) || user_.is_local) return own;
+    if (settings_.has(outer + ".full_attention") || settings_.has(outer + ".sliding_attention")) {
+      settings_.reject(own, "is missing");
+    }
+    return outer;
+  }
+
+  LayerRope read_rotation() const {
     const bool is_scaled = section_ == "rope_scaling" || settings_.has(key("factor"));
     const std::string kind =
-        is_scaled ? settings_.text(kind_key) : settings_.text(kind_key, "default");
+        is_scaled ? settings_.text(kind_key()) : settings_.text(kind_key(), "default");
     // Early Phi-3 configs call LongRoPE "su" or "yarn".
     if (kind == "longrope" || kind == "su" ||
         (kind == "yarn" && settings_.has(key("long_factor")))) {
@@ -52,20 +67,25 @@ class RopeReader {
       for (float& frequency : spec.frequencies) frequency /= static_cast<float>(positive("factor"));
     } else if (kind == "llama3") {
       stretch_slow_pairs(spec.frequencies);
+    } else if (kind == "proportional") {
+      stop_slow_pairs(spec.frequencies);
     } else if (kind != "default") {
-      settings_.reject(kind_key, fmt::format("is '{:.100}'; the kinds of RoPE that Weft has are "
-                                             "default, linear, llama3, yarn and longrope",
-                                             kind));
+      settings_.reject(kind_key(),
+                       fmt::format("is '{:.100}'; the kinds of RoPE that Weft has are "
+                                   "default, linear, llama3, yarn, longrope and proportional",
+                                   kind));
     }
     return {spec, context_};
   }
 
- private:
   std::string key(const std::string& name) const { return section_ + "." + name; }
-  std::string key_or_top(const std::string& name) const {
-    if (settings_.has(key(name))) return key(name);
+  std::string kind_key() const { return settings_.first_of({key("rope_type"), key("type")}); }
+  std::string key_or_top(const std::string& name, const char* local_name = nullptr) const {
+    if (user_.is_local && local_name) return settings_.first_of({key(name), local_name});
     // Model cards say to add rope_scaling, even to a config whose theta is in rope_parameters.
-    return settings_.has("rope_parameters." + name) ? "rope_parameters." + name : name;
+    const std::string outer = "rope_parameters.";
+    return settings_.first_of(
+        {key(name), outer + user_.layer_type + "." + name, outer + name, name});
   }
   double positive(const char* name, std::optional<double> fallback = {}) const {
     return settings_.number(key(name), kTiny, kHuge, fallback);
@@ -83,13 +103,14 @@ class RopeReader {
     const std::vector<double> divisors =
         list.empty() ? std::vector(pairs, 1.0) : settings_.numbers(key(list));
     if (divisors.size() != pairs ||
-        !std::ranges::all_of(divisors, [](double x) { return x >= kTiny && x <= kHuge; })) {
+        !std::ranges::all_of(divisors, [](double x) { return x >= kTiny; })) {
       settings_.reject(key(list), fmt::format("must be {} positive numbers", pairs));
     }
     std::vector<float> result(pairs);
     for (size_t i = 0; i < pairs; ++i) {
       const float power = std::pow(static_cast<float>(theta_), 2.0f * i / size_);
-      result[i] = 1 / (static_cast<float>(divisors[i]) * power);
+      // GGUF stops a pair with a huge divisor.
+      result[i] = divisors[i] > kHuge ? 0 : 1 / (static_cast<float>(divisors[i]) * power);
     }
     return result;
   }
@@ -106,6 +127,15 @@ class RopeReader {
     for (float& frequency : frequencies) {
       const double turns = original_context() * frequency / kTurn;
       frequency = blend(frequency, positive("factor"), (turns - low) / std::max(high - low, kTiny));
+    }
+  }
+
+  // The pairs span the whole head, but only a share of them turn.
+  void stop_slow_pairs(std::vector<float>& frequencies) const {
+    const auto turning = static_cast<size_t>(share_ * size_ / 2);
+    const auto factor = static_cast<float>(positive("factor", 1));
+    for (size_t i = 0; i < frequencies.size(); ++i) {
+      frequencies[i] = i < turning ? frequencies[i] / factor : 0;
     }
   }
 
@@ -147,17 +177,18 @@ class RopeReader {
   }
 
   const Settings& settings_;
+  const RopeUser& user_;
   int context_;
   std::string section_;
   double theta_ = 0;
+  double share_ = 1;
   int size_ = 0;  // Of the rotated part of a head.
 };
 
 }  // namespace
 
-LayerRope read_rope(const Settings& settings, const std::string& layer_type, int head_size,
-                    int context) {
-  return RopeReader(settings, layer_type, head_size, context).read();
+LayerRope read_rope(const Settings& settings, const RopeUser& user, int context) {
+  return RopeReader(settings, user, context).read();
 }
 
 }  // namespace weft

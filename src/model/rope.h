@@ -10,10 +10,19 @@ namespace weft {
 struct LayerRope {
   RopeSpec spec;
   int context = 0;  // What it is meant to reach; YaRN may go past the config's own length.
+  op::QueryGrowth query_growth;
 };
 
-// The RoPE of one kind of layer, such as "full_attention", however the config spells it.
-LayerRope read_rope(const Settings& settings, const std::string& layer_type, int head_size,
-                    int context);
+struct RopeUser {
+  std::string layer_type;  // Such as "full_attention".
+  int head_size = 0;
+  // The model's top-level theta and scaling are not for this kind of layer, which has its own.
+  bool is_local = false;
+
+  auto operator<=>(const RopeUser&) const = default;
+};
+
+// The RoPE of one kind of layer, however the config spells it.
+LayerRope read_rope(const Settings& settings, const RopeUser& user, int context);
 
 }  // namespace weft

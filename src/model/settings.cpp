@@ -1,10 +1,10 @@
 #include "model/settings.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/json.h"
 
 namespace weft {
 namespace {
@@ -22,21 +22,67 @@ Settings::Value to_value(const Json& json) {
   return {};
 }
 
-void flatten(const Json& object, const std::string& prefix, Settings& settings) {
-  for (const auto& [name, value] : object.items()) {
-    if (value.is_null() || (value.is_object() && value.empty())) continue;
-    const std::string key = prefix + name;
-    settings.set(key, key, to_value(value));
-    if (value.is_object()) flatten(value, key + ".", settings);
-  }
+// Here null means "none", and leaving the key out means the family's default.
+bool null_is_a_value(std::string_view key) {
+  return key == "sliding_window" || key == "num_key_value_heads" || key.ends_with("_softcapping");
 }
 
 }  // namespace
 
 Settings Settings::from_json(const std::filesystem::path& path) {
   Settings settings(path.string());
-  flatten(read_json_object(path), "", settings);
+  settings.add_members(read_json_object(path), "");
   return settings;
+}
+
+void Settings::add_members(const Json& object, const std::string& prefix) {
+  for (const auto& [name, value] : object.items()) {
+    const std::string key = prefix + name;
+    if (value.is_null() || (value.is_object() && value.empty())) {
+      nulls_.insert(key);
+      continue;
+    }
+    values_[key] = to_value(value);
+    if (value.is_object()) add_members(value, key + ".");
+  }
+}
+
+void Settings::add_defaults(std::string_view json) {
+  const Json defaults = parse_json(json, "the family's defaults");
+  Json wanted = Json::object();
+  for (const auto& [key, value] : defaults.items()) {
+    if (!(null_is_a_value(key) ? mentions(key) : has(key))) wanted[key] = value;
+  }
+  add_members(wanted, "");
+}
+
+Settings Settings::section(const std::string& key) const {
+  if (!has_section(key)) reject(key, "is missing");
+  const std::string prefix = key + ".";
+  Settings inner(origin_);
+  inner.section_prefix_ = section_prefix_ + prefix;
+  for (const std::string& name : keys_in(key)) inner.values_[name] = values_.at(prefix + name);
+  for (const std::string& name : nulls_) {
+    if (name.starts_with(prefix)) inner.nulls_.insert(name.substr(prefix.size()));
+  }
+  return inner;
+}
+
+std::vector<std::string> Settings::keys_in(const std::string& key) const {
+  const std::string prefix = key + ".";
+  std::vector<std::string> keys;
+  for (const auto& [name, value] : values_) {
+    if (name.starts_with(prefix)) keys.push_back(name.substr(prefix.size()));
+  }
+  return keys;
+}
+
+bool Settings::is(const std::string& key, const Value& value) const {
+  return has(key) && values_.at(key) == value;
+}
+
+std::string Settings::first_of(std::initializer_list<std::string> keys) const {
+  return *std::find_if(keys.begin(), keys.end() - 1, [&](const auto& key) { return has(key); });
 }
 
 void Settings::set(const std::string& key, std::string spelling, std::optional<Value> value) {
@@ -57,11 +103,16 @@ Hash128 Settings::hash() const {
       for (const std::string& text : *texts) hasher.add(text);
     }
   }
+  for (const std::string& key : nulls_) hasher.add(key);
   return hasher.result();
 }
 
+std::string Settings::spelling(const std::string& key) const {
+  return spellings_.contains(key) ? spellings_.at(key) : section_prefix_ + key;
+}
+
 void Settings::reject(const std::string& key, const std::string& problem) const {
-  fail("{}: '{}' {}", origin_, spellings_.contains(key) ? spellings_.at(key) : key, problem);
+  fail("{}: '{}' {}", origin_, spelling(key), problem);
 }
 
 template <class T>

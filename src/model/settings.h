@@ -3,11 +3,14 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
 #include "base/hash.h"
+#include "base/json.h"
 
 namespace weft {
 
@@ -18,7 +21,10 @@ class GgufFile;
 // that names the file and the key as that file spells it.
 class Settings {
  public:
-  struct Section {};  // An object. Its members have keys of their own.
+  // An object. Its members have keys of their own.
+  struct Section {
+    bool operator==(const Section&) const = default;
+  };
   // A list of anything else is a monostate.
   using Value = std::variant<std::monostate, bool, double, std::string, std::vector<double>,
                              std::vector<std::string>, Section>;
@@ -31,8 +37,21 @@ class Settings {
   // Records how the file spells a key, and its value if it has one.
   void set(const std::string& key, std::string spelling, std::optional<Value> value);
 
+  // Takes each member of a JSON object that is not set here. An object counts as one member.
+  void add_defaults(std::string_view json);
+
+  // The members of an object, as if they were the whole file.
+  Settings section(const std::string& key) const;
+  // The keys inside an object, at any depth, less the object's own key and its dot.
+  std::vector<std::string> keys_in(const std::string& key) const;
+
   const std::string& origin() const { return origin_; }
   bool has(const std::string& key) const { return values_.contains(key); }
+  // Also if it is null or an empty object.
+  bool mentions(const std::string& key) const { return has(key) || nulls_.contains(key); }
+  bool is(const std::string& key, const Value& value) const;
+  // The first of these spellings that is set, or else the last.
+  std::string first_of(std::initializer_list<std::string> keys) const;
 
   // Without a fallback, the key is required.
   int integer(const std::string& key, int low, int high, std::optional<int> fallback = {}) const;
@@ -53,11 +72,16 @@ class Settings {
   [[noreturn]] void reject(const std::string& key, const std::string& problem) const;
 
  private:
+  void add_members(const Json& object, const std::string& prefix);
+  std::string spelling(const std::string& key) const;
+
   template <class T>
   T get(const std::string& key, std::optional<T> fallback, const char* kind) const;
 
   std::string origin_;
+  std::string section_prefix_;  // What the file has before each key.
   std::map<std::string, Value> values_;
+  std::set<std::string> nulls_;
   std::map<std::string, std::string> spellings_;
 };
 

@@ -26,15 +26,27 @@ struct RopeSpec {
   bool operator==(const RopeSpec&) const = default;
 };
 
+struct ExpertSpec {
+  int count = 0;
+  int chosen = 0;  // For each token.
+  int width = 0;
+  bool renormalize = true;  // The weights of the chosen add up to 1.
+};
+
 struct LayerSpec {
   HeadShape shape;
-  int window = 0;  // Counts the token itself; 0 is the whole context.
-  int rope = 0;    // Index into ModelSpec::ropes.
-  int feed_forward = 0;
+  int window = 0;        // Counts the token itself; 0 is the whole context.
+  int rope = 0;          // Index into ModelSpec::ropes.
+  int feed_forward = 0;  // The width of the dense block, or 0 if there are only experts.
   // An earlier layer whose K and V this one reads, having none of its own.
   std::optional<int> kv_source;
   // In place of attention.
   std::optional<RecurrentShape> recurrent;
+  std::optional<ExpertSpec> experts;
+  float query_scale = 1;
+  op::QueryGrowth query_growth;
+  bool keys_as_values = false;  // One projection gives both.
+  bool gated_attention = false;
 };
 
 // All that the decoder needs to know of a model, apart from its weights.
@@ -46,6 +58,14 @@ struct ModelSpec {
   bool tied_embeddings = false;
   std::vector<RopeSpec> ropes;
   std::vector<LayerSpec> layers;
+  Gating gating;
+  float embedding_scale = 1;
+  float score_cap = 0;  // The soft caps of attention scores and of logits; 0 is none.
+  float logit_cap = 0;
+  // Gemma 4 gives each layer an input of its own, from a second embedding with this many rows.
+  int layer_input_width = 0;
+  int layer_input_vocabulary = 0;
+  int draft_layers = 0;  // Stored after the others for multi-token prediction, and not run.
 };
 
 // How a model's makers want it sampled.

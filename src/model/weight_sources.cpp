@@ -2,22 +2,46 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "formats/convert.h"
+#include "model/tensor_reader.h"
 
 namespace weft {
 namespace {
 
-// Rows [first, first + count) of a fused projection.
-LinearSource slice(const LinearSource& whole, int first, int count) {
-  LinearSource part{whole.matrix};
-  const size_t row_bytes = byte_size(part.matrix.type, part.matrix.columns);
-  part.matrix.rows = count;
-  part.matrix.bytes = part.matrix.bytes.subspan(first * row_bytes, count * row_bytes);
-  if (!whole.bias.empty()) part.bias.assign(&whole.bias[first], &whole.bias[first] + count);
+// `rows` of a fused matrix's rows.
+MatrixSource cut(MatrixSource matrix, int rows, RowRuns runs) {
+  if (runs.length == runs.period && matrix.has_whole_rows()) {
+    const size_t row_bytes = byte_size(matrix.type, matrix.columns);
+    matrix.bytes = matrix.bytes.subspan(runs.first * row_bytes, rows * row_bytes);
+  } else {
+    matrix.runs = runs;
+  }
+  matrix.rows = rows;
+  return matrix;
+}
+
+// The same of each bias in `biases`, which are `whole_rows` long.
+std::vector<float> cut(const std::vector<float>& biases, int whole_rows, int rows, RowRuns runs) {
+  const MatrixSource order{.runs = runs};
+  std::vector<float> part;
+  for (size_t first = 0; first < biases.size(); first += whole_rows) {
+    for (int row = 0; row < rows; ++row) part.push_back(biases[first + order.stored_row(row)]);
+  }
+  return part;
+}
+
+LinearSource cut(const LinearSource& whole, int rows, RowRuns runs) {
+  return {cut(whole.matrix, rows, runs), cut(whole.bias, whole.matrix.rows, rows, runs)};
+}
+
+StackSource cut(const StackSource& whole, int rows, RowRuns runs) {
+  StackSource part{.bias = cut(whole.bias, whole.matrices[0].rows, rows, runs)};
+  for (const MatrixSource& matrix : whole.matrices)
+    part.matrices.push_back(cut(matrix, rows, runs));
   return part;
 }
 
@@ -29,164 +53,238 @@ void mark_interleaved(LinearSource& linear, int head_size) {
 
 class WeightFinder {
  public:
-  WeightFinder(const Checkpoint& checkpoint, std::optional<DType> quantize)
-      : checkpoint_(checkpoint),
+  explicit WeightFinder(const Checkpoint& checkpoint)
+      : tensors_(checkpoint),
         spec_(checkpoint.spec()),
-        names_(checkpoint.gguf() ? kGgufNames : kHuggingFaceNames),
-        quantize_(quantize) {}
+        design_(checkpoint.family().design),
+        is_gguf_(checkpoint.gguf() != nullptr) {}
 
   WeightSources find_all() {
-    // Tied weights may be stored under either name. Where both are, each is used as it stands.
-    const auto own_or_tied = [&](std::string_view own, std::string_view other) {
-      return spec_.tied_embeddings && !has(own, "weight") && has(other, "weight") ? other : own;
-    };
-    WeightSources sources{
-        .embedding =
-            matrix(own_or_tied(names_.embedding, names_.output), spec_.vocabulary, spec_.hidden),
-        .output_norm = vector(names_.output_norm, "weight", spec_.hidden),
-        .output =
-            linear(own_or_tied(names_.output, names_.embedding), spec_.vocabulary, spec_.hidden),
-    };
-    for (size_t i = 0; i < spec_.layers.size(); ++i) {
-      prefix_ = fmt::format("{}{}.", names_.layer_prefix, i);
-      sources.layers.push_back(layer(spec_.layers[i]));
+    WeightSources sources;
+    sources.embedding = tensors_.embedding();
+    sources.output_norm = norm(Part::OutputNorm, spec_.hidden);
+    sources.output = tensors_.output();
+    if (spec_.layer_input_width > 0) sources.layer_inputs = layer_inputs();
+    for (int index = 0; index < std::ssize(spec_.layers); ++index) {
+      tensors_.enter_layer(index);
+      find_layer(spec_.layers[index]);
+      sources.layers.push_back(std::exchange(layer_, {}));
     }
-    reject_unused();
-    if (!misfit_widths_.empty()) {
-      log::warn(
-          fmt::format("{} needs widths that are multiples of {}; matrices {} wide are kept "
-                      "more precisely",
-                      info(*quantize_).name, info(*quantize_).block_elements,
-                      fmt::join(misfit_widths_, " or ")));
-    }
+    tensors_.reject_unread();
     return sources;
   }
 
  private:
-  LayerSources layer(const LayerSpec& spec) {
-    const Family& family = checkpoint_.family();
-    const int head = spec.shape.head_size;
-    const int q_rows = spec.shape.heads * head;
-    const int kv_rows = spec.shape.kv_heads * head;
-    const int inner = spec.feed_forward;
-    LayerSources layer{
-        .attention_norm = vector(names_.attention_norm, "weight", spec_.hidden),
-        .attention_out = linear(names_.attention_out, spec_.hidden, q_rows),
-        .feed_forward_norm = vector(names_.feed_forward_norm, "weight", spec_.hidden),
-        .down = linear(names_.down, spec_.hidden, inner),
+  std::vector<float> norm(Part part, int size) {
+    std::vector<float> weights = tensors_.floats(part, {size});
+    if (design_.norms_less_one && !is_gguf_) {
+      for (float& weight : weights) weight += 1;
+    }
+    return weights;
+  }
+
+  void add_norm(Part part, int size) { layer_.vectors[part] = norm(part, size); }
+  std::vector<float>& add_floats(Part part, const std::vector<int64_t>& shape) {
+    return layer_.vectors[part] = tensors_.floats(part, shape);
+  }
+  void add_linear(Part part, int rows, int columns) {
+    layer_.linears[part] = tensors_.linear(part, rows, columns);
+  }
+
+  LayerInputSources layer_inputs() {
+    const int width = spec_.layer_input_width * static_cast<int>(spec_.layers.size());
+    LayerInputSources inputs;
+    inputs.embedding =
+        tensors_.matrix(Part::LayerInputEmbedding, spec_.layer_input_vocabulary, width);
+    inputs.projection = tensors_.linear(Part::LayerInputProjection, width, spec_.hidden);
+    inputs.norm = norm(Part::LayerInputNorm, spec_.layer_input_width);
+    return inputs;
+  }
+
+  void find_layer(const LayerSpec& layer) {
+    add_norm(Part::MixerNorm, spec_.hidden);
+    if (layer.recurrent) {
+      find_recurrent(*layer.recurrent);
+    } else {
+      find_attention(layer);
+    }
+    add_norm(Part::FeedForwardNorm, spec_.hidden);
+    if (layer.feed_forward > 0) find_dense(layer.feed_forward);
+    if (layer.experts) find_experts(*layer.experts);
+    if (design_.post_norms) {
+      add_norm(Part::PostMixerNorm, spec_.hidden);
+      add_norm(Part::PostFeedForwardNorm, spec_.hidden);
+    }
+    if (spec_.layer_input_width > 0) {
+      add_linear(Part::LayerInputGate, spec_.layer_input_width, spec_.hidden);
+      add_linear(Part::LayerInputOut, spec_.hidden, spec_.layer_input_width);
+      add_norm(Part::PostLayerInputNorm, spec_.hidden);
+    }
+    if (tensors_.has(Part::OutputScale)) {
+      layer_.output_scale = tensors_.floats(Part::OutputScale, {1})[0];
+    }
+  }
+
+  void find_attention(const LayerSpec& layer) {
+    const int head = layer.shape.head_size;
+    const int width = layer.shape.heads * head;
+    find_qkv(layer, layer.gated_attention ? 2 * width : width);
+    add_linear(Part::MixerOut, spec_.hidden, width);
+    if (layer.gated_attention) {
+      const LinearSource both = layer_.linears.at(Part::Query);
+      layer_.linears[Part::Query] = cut(both, width, {0, head, 2 * head});
+      layer_.linears[Part::MixerGate] = cut(both, width, {head, head, 2 * head});
+    }
+    if (design_.gguf.interleaved_heads && is_gguf_) {
+      mark_interleaved(layer_.linears.at(Part::Query), head);
+      mark_interleaved(layer_.linears.at(Part::Key), head);
+    }
+    if (design_.sinks) add_floats(Part::Sinks, {layer.shape.heads});
+    if (design_.head_norms) add_norm(Part::QueryNorm, head);
+    if (layer.kv_source) {
+      // Published files have these too.
+      for (const Part part : {Part::Key, Part::Value, Part::KeyNorm}) tensors_.skip(part);
+      return;
+    }
+    if (design_.head_norms) add_norm(Part::KeyNorm, head);
+    if (design_.value_norm) layer_.vectors[Part::ValueNorm].assign(head, 1);
+  }
+
+  void find_qkv(const LayerSpec& layer, int query_rows) {
+    const int kv_rows = layer.shape.kv_heads * layer.shape.head_size;
+    std::optional<LinearSource> fused;
+    if (tensors_.has(Part::FusedQkv)) {
+      fused = tensors_.linear(Part::FusedQkv, query_rows + 2 * kv_rows, spec_.hidden);
+    }
+    const auto add = [&](Part part, int first, int rows) {
+      layer_.linears[part] =
+          fused ? cut(*fused, rows, {first}) : tensors_.linear(part, rows, spec_.hidden);
     };
-    if (has(names_.qkv, "weight")) {
-      const LinearSource qkv = linear(names_.qkv, q_rows + 2 * kv_rows, spec_.hidden);
-      layer.q = slice(qkv, 0, q_rows);
-      layer.k = slice(qkv, q_rows, kv_rows);
-      layer.v = slice(qkv, q_rows + kv_rows, kv_rows);
+    add(Part::Query, 0, query_rows);
+    if (layer.kv_source) return;
+    add(Part::Key, query_rows, kv_rows);
+    if (!layer.keys_as_values) add(Part::Value, query_rows + kv_rows, kv_rows);
+  }
+
+  void find_recurrent(const RecurrentShape& shape) {
+    const int values = shape.value_heads * shape.value_size;
+    const int channels = 2 * shape.key_heads * shape.key_size + values;
+    add_linear(Part::RecurrentQkv, channels, spec_.hidden);
+    add_linear(Part::MixerGate, values, spec_.hidden);
+    add_linear(Part::Decay, shape.value_heads, spec_.hidden);
+    add_linear(Part::Strength, shape.value_heads, spec_.hidden);
+    layer_.linears[Part::MixerOut] = tensors_.linear(Part::RecurrentOut, spec_.hidden, values);
+    add_floats(Part::Convolution, {channels, shape.taps});
+    add_floats(Part::DecayBias, {shape.value_heads});
+    add_floats(Part::RecurrentNorm, {shape.value_size});  // This one is never stored less 1.
+    for (float& rate : add_floats(Part::DecayRates, {shape.value_heads})) {
+      if (!is_gguf_) rate = -std::exp(rate);
+    }
+    layer_.tiled_heads = is_gguf_;
+  }
+
+  void find_dense(int width) {
+    if (design_.fused_gate_up) {
+      const LinearSource both = tensors_.linear(Part::FusedGateUp, 2 * width, spec_.hidden);
+      layer_.linears[Part::Gate] = cut(both, width, {0});
+      layer_.linears[Part::Up] = cut(both, width, {width});
     } else {
-      layer.q = linear(names_.q, q_rows, spec_.hidden);
-      layer.k = linear(names_.k, kv_rows, spec_.hidden);
-      layer.v = linear(names_.v, kv_rows, spec_.hidden);
+      add_linear(Part::Gate, width, spec_.hidden);
+      add_linear(Part::Up, width, spec_.hidden);
     }
-    if (family.fused_gate_up) {
-      const LinearSource gate_up = linear(names_.gate_up, 2 * inner, spec_.hidden);
-      layer.gate = slice(gate_up, 0, inner);
-      layer.up = slice(gate_up, inner, inner);
+    add_linear(Part::Down, spec_.hidden, width);
+  }
+
+  void find_experts(const ExpertSpec& experts) {
+    const int width = experts.width;
+    const auto stack = [&](Part part, int rows, int columns) {
+      return tensors_.stack(part, experts.count, rows, columns);
+    };
+    add_linear(Part::Router, experts.count, spec_.hidden);
+    const bool take_turns = design_.interleaved_experts && !is_gguf_;
+    if (take_turns || tensors_.has(Part::FusedExpertGateUp)) {
+      const StackSource both = stack(Part::FusedExpertGateUp, 2 * width, spec_.hidden);
+      layer_.stacks[Part::ExpertGate] =
+          cut(both, width, take_turns ? RowRuns{0, 1, 2} : RowRuns{0});
+      layer_.stacks[Part::ExpertUp] =
+          cut(both, width, take_turns ? RowRuns{1, 1, 2} : RowRuns{width});
     } else {
-      layer.gate = linear(names_.gate, inner, spec_.hidden);
-      layer.up = linear(names_.up, inner, spec_.hidden);
+      layer_.stacks[Part::ExpertGate] = stack(Part::ExpertGate, width, spec_.hidden);
+      layer_.stacks[Part::ExpertUp] = stack(Part::ExpertUp, width, spec_.hidden);
     }
-    if (family.head_norms) {
-      layer.q_norm = vector(names_.q_norm, "weight", head);
-      layer.k_norm = vector(names_.k_norm, "weight", head);
+    layer_.stacks[Part::ExpertDown] = stack(Part::ExpertDown, spec_.hidden, width);
+
+    if (design_.experts == Experts::BesideGatedBlock) add_linear(Part::DenseGate, 1, spec_.hidden);
+    if (design_.experts != Experts::BesideNormedBlock) return;
+    for (const Part part : {Part::ExpertsNorm, Part::PostExpertsNorm, Part::PostDenseNorm}) {
+      add_norm(part, spec_.hidden);
     }
-    if (family.interleaved_in_gguf && checkpoint_.gguf()) {
-      mark_interleaved(layer.q, head);
-      mark_interleaved(layer.k, head);
-    }
-    return layer;
-  }
-
-  std::string full_name(std::string_view name, std::string_view part) const {
-    return fmt::format("{}{}.{}", prefix_, name, part);
-  }
-
-  bool has(std::string_view name, std::string_view part) const {
-    return checkpoint_.tensors().contains(full_name(name, part));
-  }
-
-  const TensorView& tensor(std::string_view name, std::string_view part,
-                           const std::vector<int64_t>& shape) {
-    const std::string full = full_name(name, part);
-    if (!has(name, part)) fail("{}: tensor '{}' is missing", checkpoint_.path().string(), full);
-    const TensorView& view = checkpoint_.tensors().at(full);
-    if (view.shape != shape) {
-      fail("{}: tensor '{}' has shape [{}], but the model's settings call for [{}]",
-           checkpoint_.path().string(), full, fmt::join(view.shape, ", "), fmt::join(shape, ", "));
-    }
-    used_.insert(full);
-    return view;
-  }
-
-  std::vector<float> vector(std::string_view name, std::string_view part, int size) {
-    const TensorView& view = tensor(name, part, {size});
-    std::vector<float> values(size);
-    dequantize(view.type, view.bytes.data(), values);
-    return values;
-  }
-
-  MatrixSource matrix(std::string_view name, int rows, int columns) {
-    const TensorView& view = tensor(name, "weight", {rows, columns});
-    return {.type = view.type, .rows = rows, .columns = columns, .bytes = view.bytes};
-  }
-
-  LinearSource linear(std::string_view name, int rows, int columns) {
-    LinearSource source{matrix(name, rows, columns)};
-    if (has(name, "bias")) source.bias = vector(name, "bias", rows);
-    if (!quantize_) return source;
-    if (is_quantized(source.matrix.type)) {
-      fail("{} is already quantised; leave out --quantize", checkpoint_.path().string());
-    }
-    // Four bits in the output matrix cost much accuracy for little memory.
-    const DType wanted = prefix_.empty() ? DType::Q8_0 : *quantize_;
-    if (columns % info(wanted).block_elements != 0) misfit_widths_.insert(columns);
-    for (const DType type : {DType::Q8_0, wanted}) {
-      if (columns % info(type).block_elements == 0) source.matrix.keep_as = type;
-    }
-    return source;
-  }
-
-  // A weight that the decoder would pass over means that the model is not what it claims to be.
-  void reject_unused() const {
-    for (const auto& [name, view] : checkpoint_.tensors()) {
-      const bool is_rope_table = name.starts_with("rope_") || name.ends_with(".inv_freq");
-      if (used_.contains(name) || is_rope_table) continue;
-      fail("{}: tensor '{:.100}' has no place in a {} model of {} layers",
-           checkpoint_.path().string(), name, checkpoint_.family().name, spec_.layers.size());
+    add_floats(Part::ExpertScales, {experts.count});
+    for (float& weight : add_floats(Part::RouterNorm, {spec_.hidden})) {
+      weight /= std::sqrt(static_cast<float>(spec_.hidden));
     }
   }
 
-  const Checkpoint& checkpoint_;
+  TensorReader tensors_;
   const ModelSpec& spec_;
-  const TensorNames& names_;
-  std::optional<DType> quantize_;
-  std::string prefix_;  // Of the current layer.
-  std::set<std::string> used_;
-  std::set<int> misfit_widths_;
+  const Design& design_;
+  bool is_gguf_;
+  LayerSources layer_;  // The one being found.
 };
+
+// These are small, and an error in them changes a choice or builds up from token to token.
+bool steers(Part part) {
+  return part == Part::Router || part == Part::DenseGate || part == Part::Decay ||
+         part == Part::Strength;
+}
+
+void plan_quantizing(const Checkpoint& checkpoint, DType type, WeightSources& sources) {
+  std::set<int> misfit_widths;
+  const auto keep_as = [&](DType wanted, MatrixSource& matrix) {
+    if (!matrix.split_scales.empty()) return;  // The rest of such a model is float.
+    if (is_quantized(matrix.type)) {
+      fail("{} is already quantised; leave out --quantize", checkpoint.path().string());
+    }
+    if (matrix.columns % info(wanted).block_elements != 0) misfit_widths.insert(matrix.columns);
+    for (const DType choice : {DType::Q8_0, wanted}) {
+      if (matrix.columns % info(choice).block_elements == 0) matrix.keep_as = choice;
+    }
+  };
+  // Four bits in the output matrix cost much accuracy for little memory.
+  keep_as(DType::Q8_0, sources.output.matrix);
+  if (sources.layer_inputs) keep_as(DType::Q8_0, sources.layer_inputs->projection.matrix);
+  for (LayerSources& layer : sources.layers) {
+    for (auto& [part, linear] : layer.linears) {
+      if (!steers(part)) keep_as(type, linear.matrix);
+    }
+    for (auto& [part, stack] : layer.stacks) {
+      for (MatrixSource& matrix : stack.matrices) keep_as(type, matrix);
+    }
+  }
+  if (misfit_widths.empty()) return;
+  log::warn(fmt::format(
+      "{} needs widths that are multiples of {}; matrices {} wide are kept more precisely",
+      info(type).name, info(type).block_elements, fmt::join(misfit_widths, " or ")));
+}
 
 }  // namespace
 
 std::vector<const MatrixSource*> WeightSources::matrices() const {
   std::vector<const MatrixSource*> all{&output.matrix};
+  if (layer_inputs) all.push_back(&layer_inputs->projection.matrix);
   for (const LayerSources& layer : layers) {
-    for (const LinearSource* linear : {&layer.q, &layer.k, &layer.v, &layer.attention_out,
-                                       &layer.gate, &layer.up, &layer.down}) {
-      all.push_back(&linear->matrix);
+    for (const auto& [part, linear] : layer.linears) all.push_back(&linear.matrix);
+    for (const auto& [part, stack] : layer.stacks) {
+      for (const MatrixSource& matrix : stack.matrices) all.push_back(&matrix);
     }
   }
   return all;
 }
 
 WeightSources find_weights(const Checkpoint& checkpoint, std::optional<DType> quantize) {
-  return WeightFinder(checkpoint, quantize).find_all();
+  WeightSources sources = WeightFinder(checkpoint).find_all();
+  if (quantize) plan_quantizing(checkpoint, *quantize, sources);
+  return sources;
 }
 
 }  // namespace weft

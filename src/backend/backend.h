@@ -134,7 +134,7 @@ struct MixExperts {
   StackedLinear gate;
   StackedLinear up;
   StackedLinear down;
-  Buffer* out;  // May be `in`.
+  Buffer* out;  // As wide as `in`, which it may be.
   Gating gating;
   bool renormalize = true;                // The softmax is over the chosen alone, not over all.
   const Buffer* expert_scales = nullptr;  // By expert: a further factor of its weight.

@@ -24,7 +24,8 @@ struct StepSequence {
   std::span<const PageId> pages;
   // By layer, the recurrent state before the first row. It is empty, meaning zeros, at position 0.
   std::span<const PageId> state;
-  // In order of rows, the last being after all of them. One of them may overwrite `state`.
+  // In order of rows, the last being after all of them. One of them may overwrite `state`, but none
+  // a page that another sequence of the step names.
   std::span<const StateSave> saves;
 };
 

@@ -3,9 +3,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "backend/cpu/expert_mixer.h"
 #include "backend/cpu/pack.h"
 #include "backend/cpu/paged_attention.h"
 #include "backend/cpu/projector.h"
+#include "backend/cpu/recurrent_layer.h"
 #include "backend/cpu/sampler.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -21,23 +23,36 @@ constexpr size_t kPackBatchBytes = 16 << 20;
 // Raise it with any change to a page's layout or to a single bit of what the kernels compute.
 constexpr int kNumericsVersion = 1;
 
+// An Add of fewer floats than this is not worth a barrier.
+constexpr int kAddTaskFloats = 16 << 10;
+
+CacheType cache_type(const BackendOptions& options) {
+  if (options.int8_cache) return CacheType::Int8;
+  return options.float32 ? CacheType::F32 : CacheType::F16;
+}
+
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const Kernels& kernels, const BackendOptions& options)
       : kernels_(kernels),
         float32_(options.float32),
+        int8_cache_(options.int8_cache),
         pool_(options.threads > 0 ? options.threads : usable_cores()),
         projector_(kernels, pool_),
-        attention_(kernels, pool_, float32_),
+        experts_(kernels, pool_),
+        attention_(kernels, pool_, cache_type(options)),
+        recurrence_(kernels, pool_),
         samplers_(pool_.size(), Sampler(kernels)) {}
 
   std::string description() const override {
-    return fmt::format("cpu ({}), {} kernels, {} thread{}", processor_name(), kernels_.name,
-                       pool_.size(), pool_.size() == 1 ? "" : "s");
+    return fmt::format("cpu ({}), {} kernels, {} thread{}{}", processor_name(), kernels_.name,
+                       pool_.size(), pool_.size() == 1 ? "" : "s",
+                       int8_cache_ ? ", 8-bit K and V" : "");
   }
 
   std::string numerics() const override {
-    return fmt::format("cpu {} {} {}", kNumericsVersion, kernels_.name, float32_ ? "f32" : "auto");
+    return fmt::format("cpu {} {} {}{}", kNumericsVersion, kernels_.name, float32_ ? "f32" : "auto",
+                       int8_cache_ ? " int8" : "");
   }
 
   size_t free_memory() const override { return available_memory(); }
@@ -49,22 +64,26 @@ class CpuBackend final : public Backend {
   size_t page_bytes(const HeadShape& shape) const override { return attention_.page_bytes(shape); }
 
   size_t state_bytes(const RecurrentShape& shape) const override {
-    const size_t values = size_t{1} * shape.value_heads * shape.value_size;
-    const size_t channels = size_t{2} * shape.key_heads * shape.key_size + values;
-    return sizeof(float) * (values * shape.key_size + channels * (shape.taps - 1));
+    return RecurrentLayer::state_bytes(shape);
   }
 
   std::unique_ptr<Matrix> load_matrix(const MatrixSource& source, bool repack) override {
-    auto matrix = std::make_unique<CpuMatrix>(source, kernel_for(source), shape_for(source));
-    if (repack) pack(*matrix);
-    return matrix;
+    return std::make_unique<CpuSingleMatrix>(load(source, repack));
   }
 
-  std::unique_ptr<Stack> load_stack(std::span<const MatrixSource>, bool) override {
-    fail("experts are not implemented");
+  std::unique_ptr<Stack> load_stack(std::span<const MatrixSource> sources, bool repack) override {
+    auto stack = std::make_unique<CpuStack>();
+    stack->matrices.reserve(sources.size());
+    for (const MatrixSource& source : sources) {
+      WEFT_ASSERT(source.keep_as == sources[0].keep_as && source.rows == sources[0].rows &&
+                  source.columns == sources[0].columns);
+      stack->matrices.push_back(load(source, repack));
+    }
+    return stack;
   }
 
   std::unique_ptr<Embedding> load_embedding(const MatrixSource& source, bool repack) override {
+    WEFT_ASSERT(source.has_whole_rows());
     return std::make_unique<CpuEmbedding>(source, repack);
   }
 
@@ -93,8 +112,9 @@ class CpuBackend final : public Backend {
       TokenId token = step_.tokens[row];
       if (token < 0) token = std::max(0, results(steps_ - 1).tokens[previous_output(token)].id);
       WEFT_ASSERT(token < table.source.rows);
-      dequantize(table.source.type, table.source.row(token),
-                 {floats_of(op.out) + row * width, width});
+      const std::span<float> out(row_of(op.out, row, width), width);
+      dequantize(table.source.type, table.source.row(token), out);
+      if (op.scale != 1) kernels_.blend(out, nullptr, out.data(), op.scale, 1);
       if (table.release_pages && ++embedded_rows_ % kReleaseEveryRows == 0) {
         release_mapped_pages(table.source.bytes);
       }
@@ -118,11 +138,31 @@ class CpuBackend final : public Backend {
 
   void run(const op::Project& op) override { projector_.run(op); }
   void run(const op::GatedProject& op) override { projector_.run(op); }
-  void run(const op::MixExperts&) override { fail("experts are not implemented"); }
-  void run(const op::Add&) override { fail("Add is not implemented"); }
-  void run(const op::Recur&) override { fail("recurrent layers are not implemented"); }
+  void run(const op::MixExperts& op) override { experts_.run(op); }
   void run(const op::RotateAndStore& op) override { attention_.run(step_, op); }
   void run(const op::Attend& op) override { attention_.run(step_, op); }
+  void run(const op::Recur& op) override { recurrence_.run(step_, op); }
+
+  void run(const op::Add& op) override {
+    const size_t width = op.width;
+    const size_t stride = round_up(width, 16);  // Whole cache lines for each thread.
+    auto* normals =
+        reinterpret_cast<float*>(scratch_.ensure(sizeof(float) * stride * pool_.size()));
+    const int task_rows = ceil_div(kAddTaskFloats, op.width);
+    pool_.for_each(ceil_div(op.rows, task_rows), [&](int task, int thread) {
+      for (int row = task * task_rows; row < std::min(op.rows, (task + 1) * task_rows); ++row) {
+        const float* in = row_of(op.in, row, width);
+        if (op.norm.weight) {
+          float* normal = normals + thread * stride;
+          kernels_.rms_norm({in, width}, floats_of(op.norm.weight), op.norm.epsilon, normal);
+          in = normal;
+        }
+        const float weight = op.gate ? 1 / (1 + std::exp(-floats_of(op.gate)[row])) : 1;
+        const float* base = op.base ? row_of(op.base, row, width) : nullptr;
+        kernels_.blend({row_of(op.out, row, width), width}, base, in, weight, op.scale);
+      }
+    });
+  }
 
   void run(const op::KeepOutputRows& op) override {
     float* rows = floats_of(op.buffer);
@@ -187,11 +227,19 @@ class CpuBackend final : public Backend {
     return {kernel_for(source).type, kernels_.lanes, source.rows, source.columns};
   }
 
+  CpuMatrix load(const MatrixSource& source, bool repack) {
+    WEFT_ASSERT(source.transposed_rows == 0 || !is_quantized(source.type));
+    WEFT_ASSERT(source.split_scales.empty() || source.type == DType::MXFP4);
+    CpuMatrix matrix{source, kernel_for(source), shape_for(source)};
+    if (repack) pack(matrix);
+    return matrix;
+  }
+
   void pack(CpuMatrix& matrix) {
     const MatrixSource& source = matrix.source;
     matrix.packed = weights_.allocate(matrix.shape.bytes());
     const size_t scratch_bytes = pack_scratch_bytes(matrix.shape, source.columns);
-    std::byte* scratch = pack_scratch_.ensure(scratch_bytes * pool_.size());
+    std::byte* scratch = scratch_.ensure(scratch_bytes * pool_.size());
     const size_t strip_bytes = byte_size(source.type, source.columns) * matrix.shape.strip_rows();
     const int batch = std::max<int>(pool_.size(), kPackBatchBytes / strip_bytes);
     for (int first = 0; first < matrix.shape.strips; first += batch) {
@@ -200,17 +248,21 @@ class CpuBackend final : public Backend {
                    matrix.panel_stride(), scratch + thread * scratch_bytes);
       });
       release_mapped_pages(source.bytes);
+      if (!source.split_scales.empty()) release_mapped_pages(source.split_scales);
     }
   }
 
   const Kernels& kernels_;
   bool float32_;
+  bool int8_cache_;
   ThreadPool pool_;
   Projector projector_;
+  ExpertMixer experts_;
   PagedAttention attention_;
+  RecurrentLayer recurrence_;
   std::vector<Sampler> samplers_;
   Arena weights_;
-  LazyMemory pack_scratch_;
+  LazyMemory scratch_;
 
   StepInput step_;
   uint64_t steps_ = 0;

@@ -5,12 +5,15 @@
 #include <span>
 #include <string_view>
 
-#include "backend/step.h"
+#include "backend/backend.h"
 #include "base/dtype.h"
 
 // The single-threaded kernels of one instruction set, behind plain function pointers. For a given
 // set, each result depends only on its own inputs: never on what else is in the call.
 namespace weft::cpu {
+
+// Adding this to a small float rounds it to a whole number, and leaves that in the low bits.
+inline constexpr float kRounder = 0x1.8p23f;
 
 // One strip of a packed matrix, times some tokens.
 struct StripProduct {
@@ -48,10 +51,43 @@ struct SegmentAttention {
   int first_position;  // Of the first token, counted from the segment's start.
   int window;          // Positive.
   int head_size;
+  float soft_cap;  // In the units of the scaled scores; 0 is none.
   // This head's part of each page: K as [head_size][kPageTokens], then V as
-  // [kPageTokens][head_size].
+  // [kPageTokens][head_size]. In 8 bits, a float scale for each key follows, and one for each
+  // value.
   std::array<const std::byte*, kSegmentPages> pages;
   float* partials;  // [count][partial_floats]
+};
+
+// silu of a causal convolution, for the channels of one head.
+struct Convolution {
+  const float* weights;  // [taps][size]
+  const float* history;  // [taps - 1][size]: the inputs before the first token.
+  const float* in;
+  size_t in_stride;
+  size_t size;
+  int taps;
+  int tokens;
+  float length;  // If not 0, each result is scaled to this Euclidean length.
+  float* out;    // [tokens][size]
+
+  const float* input(int token) const {
+    return token >= 0 ? in + token * in_stride : history + (token + taps - 1) * size;
+  }
+};
+
+// Takes one head's state through some tokens. Only the kernel knows its layout.
+struct DeltaRule {
+  const float* from;
+  float* to;  // May be `from`.
+  int key_size;
+  int value_size;
+  int tokens;
+  const float* queries;  // [tokens][key_size], as are the keys.
+  const float* keys;
+  const float* decays;  // One a token, as are the strengths.
+  const float* strengths;
+  float* values;  // [tokens][value_size]. The results replace them.
 };
 
 struct Kernels {
@@ -62,12 +98,21 @@ struct Kernels {
 
   void (*attend_f16)(const SegmentAttention& segment);
   void (*attend_f32)(const SegmentAttention& segment);
+  void (*attend_int8)(const SegmentAttention& segment);
   void (*merge_partial)(float* merged, const float* partial, int head_size);
+
+  void (*convolve)(const Convolution& work);
+  void (*delta_rule)(const DeltaRule& work);
 
   void (*rms_norm)(std::span<const float> in, const float* weight, float epsilon, float* out);
   void (*add)(std::span<float> sum, const float* addend);
-  void (*gate)(std::span<float> gate, const float* up);  // gate = silu(gate) * up
-  float (*maximum)(std::span<const float> values);       // NaN if any is.
+  // out = (base + in * weight) * scale, where a null base is zeros.
+  void (*blend)(std::span<float> out, const float* base, const float* in, float weight,
+                float scale);
+  void (*gate)(std::span<float> gate, const float* up, const Gating& gating);
+  void (*times_sigmoid)(std::span<float> values, const float* gate);
+  void (*soft_cap)(std::span<float> values, float cap);
+  float (*maximum)(std::span<const float> values);  // NaN if any is.
   // out = exp((in - shift) * scale); returns their sum.
   double (*exponentials)(std::span<const float> in, float shift, float scale, float* out);
 };

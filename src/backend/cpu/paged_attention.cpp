@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <climits>
+#include <cmath>
 #include <numbers>
 
 #include "base/float16.h"
@@ -46,13 +48,44 @@ void store_token(const float* k, const float* v, int size, int slot, std::byte* 
   }
 }
 
+// Rounds a head to codes that lie `stride` apart, and returns their scale.
+float round_to_int8(const float* values, int size, int stride, int8_t* codes) {
+  int32_t magnitude = 0;  // Compared as integers, so that a NaN wins and reaches the scale.
+  for (int i = 0; i < size; ++i) {
+    magnitude = std::max(magnitude, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
+  }
+  const auto largest = std::bit_cast<float>(magnitude);
+  const float factor = largest > 1e-30f ? 127 / largest : 0;
+  for (int first = 0; first < size; first += kHeadSizeMultiple) {
+    int8_t part[kHeadSizeMultiple];
+    for (int i = 0; i < kHeadSizeMultiple; ++i) {
+      part[i] = static_cast<int8_t>(std::bit_cast<int32_t>(values[first + i] * factor + kRounder));
+    }
+    for (int i = 0; i < kHeadSizeMultiple; ++i) codes[(first + i) * stride] = part[i];
+  }
+  return largest / 127;
+}
+
+void store_int8_token(const float* k, const float* v, int size, int slot, std::byte* head) {
+  auto* codes = reinterpret_cast<int8_t*>(head);
+  auto* scales = reinterpret_cast<float*>(head + 2 * kPageTokens * size);
+  scales[slot] = round_to_int8(k, size, kPageTokens, codes + slot);
+  scales[kPageTokens + slot] = round_to_int8(v, size, 1, codes + (kPageTokens + slot) * size);
+}
+
 }  // namespace
 
-PagedAttention::PagedAttention(const Kernels& kernels, ThreadPool& pool, bool float32)
-    : kernels_(kernels), pool_(pool), float32_(float32), workspaces_(pool.size()) {}
+PagedAttention::PagedAttention(const Kernels& kernels, ThreadPool& pool, CacheType type)
+    : kernels_(kernels), pool_(pool), format_(format_of(type, kernels)), workspaces_(pool.size()) {}
+
+PagedAttention::Format PagedAttention::format_of(CacheType type, const Kernels& kernels) {
+  if (type == CacheType::F32) return {4, 0, store_token<float>, kernels.attend_f32};
+  if (type == CacheType::F16) return {2, 0, store_token<uint16_t>, kernels.attend_f16};
+  return {1, sizeof(float), store_int8_token, kernels.attend_int8};
+}
 
 size_t PagedAttention::head_bytes(const HeadShape& shape) const {
-  return size_t{2} * kPageTokens * shape.head_size * (float32_ ? 4 : 2);
+  return (shape.head_size * format_.element_bytes + format_.scale_bytes) * 2 * kPageTokens;
 }
 
 std::byte* PagedAttention::head_in_page(const StepInput& step, const StepSequence& sequence,
@@ -67,34 +100,50 @@ std::byte* PagedAttention::head_in_page(const StepInput& step, const StepSequenc
 
 void PagedAttention::run(const StepInput& step, const op::RotateAndStore& op) {
   const int rows = static_cast<int>(step.tokens.size());
-  pool_.for_each(ceil_div(rows, kStoreRows), [&](int task, int) {
+  for (LazyMemory& workspace : workspaces_) workspace.ensure(sizeof(float) * op.shape.head_size);
+  pool_.for_each(ceil_div(rows, kStoreRows), [&](int task, int thread) {
     for (int row = task * kStoreRows; row < std::min(rows, (task + 1) * kStoreRows); ++row) {
-      rotate_and_store(step, op, row);
+      rotate_and_store(step, op, row, reinterpret_cast<float*>(workspaces_[thread].data()));
     }
   });
 }
 
-void PagedAttention::rotate_and_store(const StepInput& step, const op::RotateAndStore& op,
-                                      int row) const {
-  const size_t size = op.shape.head_size;
-  const float* table = floats_of(op.rotary_table) + size_t{2} * row * op.pairs;
-  const auto turn = [&](float* head, const Norm& norm) {
-    if (norm.weight) kernels_.rms_norm({head, size}, floats_of(norm.weight), norm.epsilon, head);
-    rotate(head, head + op.pairs, table, op.pairs);
-  };
-  for (int head = 0; head < op.shape.heads; ++head) {
-    turn(floats_of(op.q) + (size_t{1} * row * op.shape.heads + head) * size, op.q_norm);
-  }
-
+void PagedAttention::rotate_and_store(const StepInput& step, const op::RotateAndStore& op, int row,
+                                      float* spare_head) const {
   const StepSequence& sequence =
       std::ranges::upper_bound(step.sequences, row, {}, &StepSequence::first_row)[-1];
   const int position = sequence.first_position + row - sequence.first_row;
-  const auto store = float32_ ? store_token<float> : store_token<uint16_t>;
-  for (int head = 0; head < op.shape.kv_heads; ++head) {
-    const size_t at = (size_t{1} * row * op.shape.kv_heads + head) * size;
-    turn(floats_of(op.k) + at, op.k_norm);
-    store(floats_of(op.k) + at, floats_of(op.v) + at, op.shape.head_size, position % kPageTokens,
-          head_in_page(step, sequence, op.layer, position / kPageTokens, head, op.shape, op.pool));
+  const size_t size = op.shape.head_size;
+  const float* table = row_of(op.rotary_table, row, 2 * op.pairs);
+  const auto normalise = [&](float* head, const Norm& norm) {
+    if (norm.weight) kernels_.rms_norm({head, size}, floats_of(norm.weight), norm.epsilon, head);
+  };
+  const auto turn = [&](float* head, const Norm& norm) {
+    normalise(head, norm);
+    rotate(head, head + op.pairs, table, op.pairs);
+  };
+
+  const size_t q_width = size * op.shape.heads;
+  float* q = row_of(op.q, row, q_width);
+  for (int head = 0; head < op.shape.heads; ++head) turn(q + head * size, op.q_norm);
+  if (const auto [beta, period] = op.query_growth; period > 0) {
+    const int periods = position / period;
+    kernels_.blend({q, q_width}, nullptr, q, 1 + beta * std::log(1.0f + periods), 1);
+  }
+
+  for (int head = 0; op.k && head < op.shape.kv_heads; ++head) {
+    const size_t at = size_t{1} * row * op.shape.kv_heads + head;
+    float* k = row_of(op.k, at, size);
+    const float* v = op.v ? row_of(op.v, at, size) : k;
+    if (v == k || op.v_norm.weight) {
+      std::copy_n(v, size, spare_head);
+      normalise(spare_head, op.v_norm);
+      v = spare_head;
+    }
+    turn(k, op.k_norm);
+    format_.store(
+        k, v, op.shape.head_size, position % kPageTokens,
+        head_in_page(step, sequence, op.layer, position / kPageTokens, head, op.shape, op.pool));
   }
 }
 
@@ -181,6 +230,7 @@ void PagedAttention::attend(const StepInput& step, const op::Attend& op, const Q
                         .first_position = tile.first_position - first_block * kPageTokens,
                         .window = window_of(op),
                         .head_size = op.shape.head_size,
+                        .soft_cap = op.soft_cap * std::numbers::log2e_v<float>,
                         .partials = partials};
   const int end_block =
       std::min(first_block + kSegmentPages, ceil_div(tile.first_position + tile.rows, kPageTokens));
@@ -188,7 +238,7 @@ void PagedAttention::attend(const StepInput& step, const op::Attend& op, const Q
     work.pages[block - first_block] =
         head_in_page(step, *tile.sequence, op.layer, block, tile.kv_head, op.shape, op.pool);
   }
-  (float32_ ? kernels_.attend_f32 : kernels_.attend_f16)(work);
+  format_.attend(work);
 }
 
 void PagedAttention::merge(const op::Attend& op, const QueryTile& tile, const float* partials,
@@ -209,15 +259,21 @@ void PagedAttention::gather_queries(const op::Attend& op, const QueryTile& tile,
 }
 
 void PagedAttention::write_results(const op::Attend& op, const QueryTile& tile,
-                                   const float* merged) {
+                                   const float* merged) const {
   const int size = op.shape.head_size;
   const int group = group_size(op.shape);
   for (int query = 0; query < tile.rows * group; ++query, merged += partial_floats(size)) {
     const size_t row = tile.first_row + query / group;
     const size_t head = tile.kv_head * group + query % group;
-    float* out = floats_of(op.out) + (row * op.shape.heads + head) * size;
-    const float scale = 1 / merged[size + 1];
+    float total = merged[size + 1];
+    if (op.sinks) {  // If this overflows, the result is 0, as it should be.
+      total += std::exp2(floats_of(op.sinks)[head] * std::numbers::log2e_v<float> - merged[size]);
+    }
+    const size_t at = row * op.shape.heads + head;
+    float* out = row_of(op.out, at, size);
+    const float scale = 1 / total;
     for (int i = 0; i < size; ++i) out[i] = merged[i] * scale;
+    if (op.gate) kernels_.times_sigmoid({out, out + size}, row_of(op.gate, at, size));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backend/cpu/resources.h"
+#include "backend/cpu/strip_worker.h"
 #include "base/thread_pool.h"
 
 namespace weft::cpu {
@@ -17,26 +17,23 @@ class Projector {
   void run(const op::GatedProject& op);
 
  private:
-  static constexpr int kMaxMatrices = 3;
-
   // One input, normalised and put in the form that each matrix's kernel takes.
   struct Input {
     int rows = 0;
     int columns = 0;
     const float* values = nullptr;
     Norm norm;
-    std::array<const CpuMatrix*, kMaxMatrices> matrices{};
-    std::array<size_t, kMaxMatrices> offsets{};  // Matrices with one kernel share a form.
+    std::array<const CpuMatrix*, op::kMaxProjections> matrices{};
+    std::array<const float*, op::kMaxProjections> biases{};
+    std::array<size_t, op::kMaxProjections> offsets{};  // Matrices with one kernel share a form.
     size_t bytes = 0;
     bool per_thread = false;
     int task_tokens = 0;
   };
 
-  struct alignas(64) Workspace {
+  struct Workspace {
+    StripWorker worker;
     LazyMemory activations;
-    LazyMemory row;
-    LazyMemory strip;
-    LazyMemory products;
     bool prepared = false;
   };
 
@@ -51,9 +48,7 @@ class Projector {
   void prepare(int first_token, int end_token, int thread, std::byte* activations);
   template <class Body>
   void for_each_task(int strips, const Body& body);
-  float* multiply(int matrix_index, const Buffer* bias, const Task& task);
-  void write(const float* products, const CpuMatrix& matrix, const Task& task, Buffer* out,
-             bool accumulate) const;
+  StripTask strip_of(int matrix_index, const Task& task) const;
 
   const Kernels& kernels_;
   ThreadPool& pool_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "backend/backend.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/packed_layout.h"
@@ -20,10 +22,11 @@ inline std::byte* bytes_of(const Buffer* buffer) {
 
 inline float* floats_of(const Buffer* buffer) { return reinterpret_cast<float*>(bytes_of(buffer)); }
 
-struct CpuMatrix : Matrix {
-  CpuMatrix(const MatrixSource& from, const MatrixKernel& by, const PackedShape& packed_shape)
-      : source(from), kernel(by), shape(packed_shape) {}
+inline float* row_of(const Buffer* buffer, size_t row, size_t width) {
+  return floats_of(buffer) + row * width;
+}
 
+struct CpuMatrix {
   MatrixSource source;
   const MatrixKernel& kernel;
   PackedShape shape;
@@ -31,8 +34,20 @@ struct CpuMatrix : Matrix {
   // kernels and the results are the same.
   std::byte* packed = nullptr;
 
+  // Of one token's activations, in the form that the kernel takes.
+  size_t token_bytes() const { return kernel.activation_block_bytes * shape.blocks; }
   size_t panel_stride() const { return shape.panel_bytes() * shape.strips; }
   std::byte* strip(int index) const { return packed + index * shape.panel_bytes(); }
+};
+
+struct CpuSingleMatrix : Matrix {
+  explicit CpuSingleMatrix(const CpuMatrix& loaded) : matrix(loaded) {}
+
+  CpuMatrix matrix;
+};
+
+struct CpuStack : Stack {
+  std::vector<CpuMatrix> matrices;
 };
 
 struct CpuEmbedding : Embedding {

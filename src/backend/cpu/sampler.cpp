@@ -17,8 +17,8 @@ constexpr int kBuckets = (0x3f800000 >> 19) + 1;
 }  // namespace
 
 void Sampler::reserve(int vocabulary) {
-  edited_.resize(vocabulary);
-  weights_.resize(vocabulary);
+  edited_.reserve(vocabulary);
+  weights_.reserve(vocabulary);
   candidates_.reserve(vocabulary);
   edge_.reserve(vocabulary);
 }
@@ -32,7 +32,7 @@ void Sampler::choose(std::span<const float> logits, const SampleRow& row, Token&
 
 std::span<const float> Sampler::edited(std::span<const float> logits, const SampleRow& row) {
   if (row.edits.empty() && row.allowed.empty()) return logits;
-  std::ranges::copy(logits, edited_.begin());
+  edited_.assign(logits.begin(), logits.end());
   for (const LogitEdit& edit : row.edits) {
     float& logit = edited_[edit.token];
     logit = (logit > 0 ? logit / edit.repetition : logit * edit.repetition) + edit.bias;
@@ -50,6 +50,7 @@ TokenId Sampler::pick(std::span<const float> logits, const SampleRow& row) {
     return static_cast<TokenId>(std::ranges::find(logits, largest) - logits.begin());
   }
 
+  weights_.resize(logits.size());
   double mass = kernels_.exponentials(logits, largest, 1 / row.temperature, weights_.data());
   const bool has_top_k = row.top_k > 0 && row.top_k < std::ssize(logits);
   // All tokens below this together hold less than top-p leaves out, so they need no look.
@@ -125,6 +126,7 @@ void Sampler::report_logprobs(std::span<const float> logits, int count, Token& o
     out.id = kNoToken;
     return;
   }
+  weights_.resize(logits.size());
   const double log_total = std::log(kernels_.exponentials(logits, largest, 1, weights_.data()));
   const auto logprob = [&](float logit) { return static_cast<float>(logit - largest - log_total); };
   out.logprob = logprob(logits[out.id]);

@@ -13,7 +13,7 @@ class Sampler {
  public:
   explicit Sampler(const Kernels& kernels) : kernels_(kernels) {}
 
-  // Makes room, so that choose allocates nothing of the vocabulary's size.
+  // Makes room, so that choose allocates nothing of the vocabulary's size. It touches none of it.
   void reserve(int vocabulary);
 
   void choose(std::span<const float> logits, const SampleRow& row, Token& out);

@@ -23,6 +23,10 @@ struct Avx2 : Vectors<8> {
     return _mm256_cvtph_ps(_mm_loadu_si128(static_cast<const __m128i_u*>(from)));
   }
 
+  WEFT_INLINE static Floats load_int8(const int8_t* from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+  }
+
   WEFT_INLINE static Words shuffle_bytes(Words bytes, Words indices) {
     return Words(_mm256_shuffle_epi8(__m256i(bytes), __m256i(indices)));
   }

@@ -20,6 +20,11 @@ struct Avx512 : Avx512Shape<Vectors<16>> {
     return _mm512_maskz_cvtph_ps(0xffff, _mm256_loadu_si256(static_cast<const __m256i_u*>(from)));
   }
 
+  WEFT_INLINE static Floats load_int8(const int8_t* from) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i_u*>(from));
+    return __builtin_convertvector(SignedWords(_mm512_maskz_cvtepi8_epi32(0xffff, bytes)), Floats);
+  }
+
   WEFT_INLINE static Words shuffle_bytes(Words bytes, Words indices) {
     return Words(_mm512_shuffle_epi8(__m512i(bytes), __m512i(indices)));
   }

@@ -32,6 +32,12 @@ struct Portable : Vectors<Lanes> {
     return __builtin_bit_cast(Floats, (bits & 0x8000) << 16 | finite | special);
   }
 
+  WEFT_INLINE static Floats load_int8(const int8_t* from) {
+    SignedWords whole;
+    for (int lane = 0; lane < Lanes; ++lane) whole[lane] = +from[lane];
+    return __builtin_convertvector(whole, Floats);
+  }
+
   // Each byte of `indices`, from 0 to 15, picks a byte from the same 16-byte part of `bytes`.
   static Words shuffle_bytes(Words bytes, Words indices) {
     const auto from = __builtin_bit_cast(std::array<uint8_t, sizeof bytes>, bytes);

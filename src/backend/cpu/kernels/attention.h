@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/elementwise.h"
 
 namespace weft::cpu {
 
@@ -11,6 +11,8 @@ namespace weft::cpu {
 // weight of exactly 0, so sharing a tile with other queries changes no bit of its result. Values
 // are read only for keys that some query sees: the rest of a page may hold anything.
 //
+// With 8-bit elements, a key's scale goes on its score and a value's on its weight.
+//
 // Prefill is bound by multiply-adds, and decode by reading the pages.
 template <class Isa, class Element>
 struct Attention {
@@ -18,6 +20,7 @@ struct Attention {
   using Floats = typename Isa::Floats;
   static constexpr int kLanes = Isa::kLanes;
   static constexpr int kMaxQueries = Isa::kFloatTileTokens;
+  static constexpr bool kScaled = std::is_same_v<Element, int8_t>;
 
   static void attend(const SegmentAttention& segment) {
     for (int first = 0; first < segment.count; first += kMaxQueries) {
@@ -94,6 +97,7 @@ struct Attention {
   }
 
   WEFT_INLINE static Floats load_elements(const Element* from) {
+    if constexpr (kScaled) return Isa::load_int8(from);
     return std::is_same_v<Element, float> ? V::load(from) : Isa::load_f16(from);
   }
 
@@ -109,12 +113,25 @@ struct Attention {
     }
   }
 
+  // The scales of a vector of keys or, with `of_values`, of their values.
+  WEFT_INLINE static Floats scales(const SegmentAttention& segment, unsigned key, bool of_values) {
+    const std::byte* all = segment.pages[key / kPageTokens] + 2 * kPageTokens * segment.head_size;
+    return V::load(all + sizeof(float) * (key % kPageTokens + (of_values ? kPageTokens : 0)));
+  }
+
   // Turns one query's scores into weights, for the whole vectors that cover `tile`.
-  static void softmax(float* scores, Keys own, Keys tile, float* largest_and_total) {
+  static void softmax(const SegmentAttention& segment, float* scores, Keys own, Keys tile,
+                      float* largest_and_total) {
     const Keys all{tile.begin / kLanes * kLanes, round_up(tile.end, kLanes)};
     if (own.begin >= own.end) {
       std::fill(scores + all.begin, scores + all.end, 0.0f);
       return;
+    }
+    for (int i = all.begin; kScaled && i < all.end; i += kLanes) {
+      V::store(scores + i, V::load(scores + i) * scales(segment, i, false));
+    }
+    if (segment.soft_cap > 0) {
+      Elementwise<Isa>::soft_cap({scores + all.begin, scores + all.end}, segment.soft_cap);
     }
     std::fill(scores + all.begin, scores + own.begin, -kInfinity);
     std::fill(scores + own.end, scores + all.end, -kInfinity);
@@ -123,9 +140,11 @@ struct Attention {
     const float largest = V::largest_lane(maxima);
     Floats totals{};
     for (int i = all.begin; i < all.end; i += kLanes) {
-      const Floats weights = V::exp2(V::load(scores + i) - largest);
-      V::store(scores + i, weights);
+      Floats weights = V::exp2(V::load(scores + i) - largest);
       totals += weights;
+      // A masked key's scale may be anything.
+      if constexpr (kScaled) weights = weights == 0 ? Floats{} : weights * scales(segment, i, true);
+      V::store(scores + i, weights);
     }
     largest_and_total[0] = largest;
     largest_and_total[1] = V::sum_lanes(totals);
@@ -157,7 +176,7 @@ struct Attention {
                                     kPageTokens);
     }
     for (int row = 0; row < Rows; ++row) {
-      softmax(scores[row], visible_keys(segment, first + row), keys,
+      softmax(segment, scores[row], visible_keys(segment, first + row), keys,
               partials + row * stride + size);
     }
     for (int page = first_page; page <= last_page; ++page) {

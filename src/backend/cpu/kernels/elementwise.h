@@ -30,11 +30,34 @@ struct Elementwise {
     }
   }
 
-  static void gate(std::span<float> gate, const float* up) {
-    for (size_t i = 0; i < gate.size(); i += kLanes) {
-      const Floats x = V::load_up_to(gate, i, 0);
-      const Floats silu = x / (1.0f + V::exp2(V::max(x, V::splat(-80)) * -kLog2e));
-      V::store_up_to(gate, i, silu * V::load_up_to({up, gate.size()}, i, 0));
+  static void blend(std::span<float> out, const float* base, const float* in, float weight,
+                    float scale) {
+    for (size_t i = 0; i < out.size(); i += kLanes) {
+      const Floats start = base ? V::load_up_to({base, out.size()}, i, 0) : Floats{};
+      const Floats x = V::load_up_to({in, out.size()}, i, 0);
+      V::store_up_to(out, i, Isa::fma(x, V::splat(weight), start) * scale);
+    }
+  }
+
+  static void gate(std::span<float> gate, const float* up, const Gating& gating) {
+    switch (gating.kind) {
+      case Gating::Kind::Silu: return gate_by<Gating::Kind::Silu>(gate, up, gating);
+      case Gating::Kind::GeluTanh: return gate_by<Gating::Kind::GeluTanh>(gate, up, gating);
+      case Gating::Kind::ClampedSilu: return gate_by<Gating::Kind::ClampedSilu>(gate, up, gating);
+    }
+  }
+
+  static void times_sigmoid(std::span<float> values, const float* gate) {
+    for (size_t i = 0; i < values.size(); i += kLanes) {
+      const Floats g = V::load_up_to({gate, values.size()}, i, 0);
+      V::store_up_to(values, i, V::times_sigmoid(V::load_up_to(values, i, 0), g));
+    }
+  }
+
+  static void soft_cap(std::span<float> values, float cap) {
+    const float inverse = 1 / cap;
+    for (size_t i = 0; i < values.size(); i += kLanes) {
+      V::store_up_to(values, i, V::tanh(V::load_up_to(values, i, 0) * inverse) * cap);
     }
   }
 
@@ -62,6 +85,26 @@ struct Elementwise {
       total += V::sum_lanes(sum);
     }
     return total;
+  }
+
+ private:
+  template <Gating::Kind Kind>
+  static void gate_by(std::span<float> gate, const float* up, const Gating gating) {
+    for (size_t i = 0; i < gate.size(); i += kLanes) {
+      Floats g = V::load_up_to(gate, i, 0);
+      Floats u = V::load_up_to({up, gate.size()}, i, 0);
+      Floats argument = g;
+      if constexpr (Kind == Gating::Kind::GeluTanh) {
+        // (1 + tanh(y)) / 2 is sigmoid(2y), and the factor is 2 * sqrt(2 / pi).
+        argument = g * 1.59576912f * Isa::fma(g * g, V::splat(0.044715f), V::splat(1));
+      } else if constexpr (Kind == Gating::Kind::ClampedSilu) {
+        const Floats limit = V::splat(gating.limit);
+        g = V::min(limit, g);
+        u = V::max(-limit, V::min(limit, u)) + 1.0f;
+        argument = g * gating.alpha;
+      }
+      V::store_up_to(gate, i, V::times_sigmoid(g, argument) * u);
+    }
   }
 };
 

@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tile.h"
 #include "backend/cpu/kernels/quant_tile.h"
+#include "backend/cpu/kernels/recurrence.h"
 
 namespace weft::cpu {
 
@@ -32,10 +33,16 @@ constexpr Kernels make_kernels(std::string_view name) {
       .exact_bf16 = Product<Isa, FloatTile<Isa, DType::BF16>>::entry(DType::BF16),
       .attend_f16 = Attention<Isa, uint16_t>::attend,
       .attend_f32 = Attention<Isa, float>::attend,
+      .attend_int8 = Attention<Isa, int8_t>::attend,
       .merge_partial = Attention<Isa, float>::merge_partial,
+      .convolve = Recurrence<Isa>::convolve,
+      .delta_rule = Recurrence<Isa>::delta_rule,
       .rms_norm = Elementwise<Isa>::rms_norm,
       .add = Elementwise<Isa>::add,
+      .blend = Elementwise<Isa>::blend,
       .gate = Elementwise<Isa>::gate,
+      .times_sigmoid = Elementwise<Isa>::times_sigmoid,
+      .soft_cap = Elementwise<Isa>::soft_cap,
       .maximum = Elementwise<Isa>::maximum,
       .exponentials = Elementwise<Isa>::exponentials,
   };

@@ -60,7 +60,5 @@ struct Vectors {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr float kLog2e = 1.44269504f;
-// Adding this to a small float rounds it to a whole number, and leaves that in the low bits.
-inline constexpr float kRounder = 0x1.8p23f;
 
 }  // namespace weft::cpu

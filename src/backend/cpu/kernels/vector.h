@@ -58,10 +58,12 @@ struct Vector {
     for (size_t i = first; i < values.size(); ++i) values[i] = result[i - first];
   }
 
+  // Both give `b` if either is NaN.
   template <class V>
   WEFT_INLINE static V max(V a, V b) {
     return a > b ? a : b;
   }
+  WEFT_INLINE static Floats min(Floats a, Floats b) { return a < b ? a : b; }
 
   template <class V>
   WEFT_INLINE static auto largest_lane(V value) {
@@ -90,6 +92,24 @@ struct Vector {
     for (int i = 1; i < 7; ++i) power = Isa::fma(power, fraction, splat(kTaylor[i]));
     const Floats result = power * as_floats((as_words(rounded) + 127) << 23);
     return x < -100.0f ? Floats{} : result;
+  }
+
+  // x * sigmoid(gate)
+  WEFT_INLINE static Floats times_sigmoid(Floats x, Floats gate) {
+    return x / (1.0f + exp2(max(splat(-80), gate) * -kLog2e));
+  }
+
+  // Near 0 the form with an exponential would cancel, so a series takes over.
+  WEFT_INLINE static Floats tanh(Floats x) {
+    constexpr float kTaylor[] = {62.0f / 2835, -17.0f / 315, 2.0f / 15, -1.0f / 3, 1.0f};
+    const Words sign = as_words(x) & 0x80000000;
+    const Floats size = as_floats(as_words(x) ^ sign);
+    const Floats power = exp2(size * (-2 * kLog2e));
+    Floats series = splat(kTaylor[0]);
+    WEFT_UNROLL
+    for (int i = 1; i < 5; ++i) series = Isa::fma(series, x * x, splat(kTaylor[i]));
+    const Floats result = size < 0.25f ? size * series : (1.0f - power) / (1.0f + power);
+    return as_floats(as_words(result) | sign);
   }
 };
 

@@ -1,193 +1,10 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "base/arithmetic.h"
-#include "unit/backend/conformance.h"
+#include "unit/backend/paged_run.h"
 
-namespace weft {
+namespace weft::paged {
 namespace {
-
-constexpr int kLayers = 2;
-constexpr int kLayer = 1;  // The other one holds only NaN.
-constexpr float kEpsilon = 0.05f;
-constexpr float kRotaryScale = 1.25f;
-
-struct Setting {
-  HeadShape shape;
-  int pairs = shape.head_size / 2;
-  int window = 0;
-  bool head_norms = false;
-  bool float32 = false;
-  float sharpness = 6;  // Scores then spread over several powers of e.
-
-  int q_width() const { return shape.heads * shape.head_size; }
-  int kv_width() const { return shape.kv_heads * shape.head_size; }
-  float scale() const { return sharpness / std::sqrt(static_cast<float>(shape.head_size)); }
-
-  Floats frequencies() const {
-    Floats result(pairs);
-    for (int i = 0; i < pairs; ++i) result[i] = std::pow(10000.0f, -1.0f * i / pairs);
-    return result;
-  }
-  Floats q_norm() const { return Random(2).floats(head_norms ? shape.head_size : 0, 0.2f, 1); }
-  Floats k_norm() const { return Random(3).floats(head_norms ? shape.head_size : 0, 0.2f, 1); }
-};
-
-// One sequence. Its first `past` tokens are only stored, and have no queries.
-struct Stream {
-  int past = 0;
-  int rows = 0;
-  Floats q, k, v;
-};
-
-Stream random_stream(Random& random, const Setting& setting, int past, int rows) {
-  return {past, rows, random.floats(rows * setting.q_width()),
-          random.floats((past + rows) * setting.kv_width()),
-          random.floats((past + rows) * setting.kv_width())};
-}
-
-// What a back end made of a stream: q and k as rotated, and the attention.
-struct Result {
-  Floats q, k, out;
-};
-
-void append(Floats& to, const Floats& from, int width, int first, int rows) {
-  to.insert(to.end(), from.begin() + first * width, from.begin() + (first + rows) * width);
-}
-
-// Runs streams over shuffled pages that an earlier sequence has filled with NaN.
-class PagedRun {
- public:
-  PagedRun(const BackendCase& backend, const Setting& setting, const std::vector<Stream>& streams,
-           int threads = 2)
-      : device_(backend, {.threads = threads, .float32 = setting.float32}),
-        setting_(setting),
-        streams_(streams),
-        results_(streams.size()),
-        frequencies_(device_.load(setting.frequencies())),
-        q_norm_{device_.load(setting.q_norm()), kEpsilon},
-        k_norm_{device_.load(setting.k_norm()), kEpsilon} {
-    size_t page_count = 1;
-    for (const Stream& stream : streams) {
-      tables_.emplace_back(ceil_div(stream.past + stream.rows, kPageTokens) * kLayers);
-      page_count += tables_.back().size();
-    }
-    std::vector<PageId> pages(page_count);
-    for (size_t i = 0; i < page_count; ++i) pages[i] = PageId(i);
-    pool_ = device_.allocate(page_count * device_->page_bytes(setting.shape));
-    poison(pages);
-    Random(threads).shuffle(pages);
-    for (std::vector<PageId>& table : tables_) {
-      std::copy(pages.end() - std::ssize(table), pages.end(), table.begin());
-      pages.resize(pages.size() - table.size());
-    }
-    spare_page_ = pages[0];
-  }
-
-  // Each step takes up to `chunk` rows of every stream.
-  std::vector<Result> run(int chunk = 1000) {
-    std::vector<Part> parts;
-    for (size_t i = 0; i < streams_.size(); ++i) {
-      if (streams_[i].past > 0) parts.push_back({i, 0, streams_[i].past});
-    }
-    if (!parts.empty()) step(parts, false);
-    for (int done = 0;; done += chunk) {
-      parts.clear();
-      for (size_t i = 0; i < streams_.size(); ++i) {
-        const int rows = std::min(chunk, streams_[i].rows - done);
-        if (rows > 0) parts.push_back({i, streams_[i].past + done, rows});
-      }
-      if (parts.empty()) return results_;
-      step(parts, true);
-    }
-  }
-
- private:
-  struct Part {
-    size_t stream;
-    int position;
-    int rows;
-  };
-
-  // The shape of a page does not depend on the query heads, so this takes the fewest.
-  op::RotateAndStore store_nans(int rows) {
-    const HeadShape shape{setting_.shape.kv_heads, setting_.shape.kv_heads,
-                          setting_.shape.head_size};
-    const auto nans = [&] { return device_.nans(rows * setting_.kv_width()); };
-    return {0, shape, nans(), nans(), nans(), {}, {}, device_.nans(2 * rows), 1, pool_};
-  }
-
-  void poison(const std::vector<PageId>& pages) {
-    const int rows = static_cast<int>(pages.size()) * kPageTokens;
-    const StepSequence sequence{.rows = rows, .pages = pages};
-    device_.step({1, std::vector<TokenId>(rows), {&sequence, 1}}, store_nans(rows));
-  }
-
-  void give_up_pages_before_window(const Part& part) {
-    if (setting_.window == 0) return;
-    const int blocks = std::max(0, part.position + 1 - setting_.window) / kPageTokens;
-    std::fill_n(tables_[part.stream].begin(), blocks * kLayers, spare_page_);
-  }
-
-  void step(const std::vector<Part>& parts, bool attend) {
-    const int q_width = setting_.q_width();
-    const int kv_width = setting_.kv_width();
-    std::vector<StepSequence> sequences;
-    Floats q, k, v;
-    int rows = 0;
-    for (const Part& part : parts) {
-      const Stream& stream = streams_[part.stream];
-      give_up_pages_before_window(part);
-      const int blocks = ceil_div(part.position + part.rows, kPageTokens);
-      sequences.push_back({rows, part.rows, part.position,
-                           std::span(tables_[part.stream]).first(blocks * kLayers)});
-      if (attend) append(q, stream.q, q_width, part.position - stream.past, part.rows);
-      append(k, stream.k, kv_width, part.position, part.rows);
-      append(v, stream.v, kv_width, part.position, part.rows);
-      rows += part.rows;
-    }
-    q.resize(rows * q_width);
-
-    const std::vector<TokenId> tokens(rows);
-    const StepInput input{kLayers, tokens, sequences};
-    const op::RotaryTable table{frequencies_, setting_.pairs, kRotaryScale,
-                                device_.nans(rows * 2 * setting_.pairs)};
-    const op::RotateAndStore store{
-        kLayer,  setting_.shape, device_.load(q), device_.load(k), device_.load(v),
-        q_norm_, k_norm_,        table.out,       setting_.pairs,  pool_};
-    Floats out;
-    if (attend) {
-      const op::Attend op{kLayer,          setting_.shape,        store.q, pool_, setting_.scale(),
-                          setting_.window, device_.nans(q.size())};
-      device_.step(input, table, store, store_nans(rows), op);
-      q = device_.read(store.q, q.size());
-      out = device_.read(op.out, q.size());
-    } else {
-      device_.step(input, table, store);
-    }
-    k = device_.read(store.k, k.size());
-
-    for (size_t i = 0; i < parts.size(); ++i) {
-      Result& result = results_[parts[i].stream];
-      append(result.k, k, kv_width, sequences[i].first_row, parts[i].rows);
-      if (!attend) continue;
-      append(result.q, q, q_width, sequences[i].first_row, parts[i].rows);
-      append(result.out, out, q_width, sequences[i].first_row, parts[i].rows);
-    }
-  }
-
-  Device device_;
-  Setting setting_;
-  std::vector<Stream> streams_;
-  std::vector<Result> results_;
-  Buffer* frequencies_;
-  Norm q_norm_;
-  Norm k_norm_;
-  Buffer* pool_ = nullptr;
-  std::vector<std::vector<PageId>> tables_;
-  PageId spare_page_{};
-};
 
 std::vector<Bounded> rotated(const Setting& setting, const Floats& values, int heads,
                              const Floats& norm, int first_position) {
@@ -209,15 +26,33 @@ std::vector<Bounded> rotated(const Setting& setting, const Floats& values, int h
   return result;
 }
 
-// As the cache holds them: f16 has 11 significant bits, no step below 2^-24, and here no infinity.
-std::vector<double> cached(const Setting& setting, const Floats& values) {
-  std::vector<double> result(values.begin(), values.end());
-  if (setting.float32) return result;
-  for (double& value : result) {
+// One head as the cache holds it, and how far a back end's rounding may differ. f16 has 11
+// significant bits, no step below 2^-24, and here no infinity.
+void round_for_cache(const Setting& setting, std::span<Bounded> head, bool is_exact) {
+  double largest = 0;
+  for (const Bounded& x : head) largest = std::max(largest, std::abs(x.value));
+  if (largest == 0 || (setting.float32 && !setting.int8)) return;
+  for (Bounded& x : head) {
     int exponent = 0;
-    std::frexp(value, &exponent);
-    const double step = std::ldexp(1.0, std::max(exponent - 11, -24));
-    value = std::clamp(std::rint(value / step) * step, -65504.0, 65504.0);
+    std::frexp(x.value, &exponent);
+    const double step =
+        setting.int8 ? largest / 127 : std::ldexp(1.0, std::max(exponent - 11, -24));
+    const double steps = x.value / step;
+    // A value all but halfway between two codes may go either way.
+    const bool is_near_tie =
+        std::abs(steps - std::rint(steps)) > 0.5 - (setting.int8 ? 5e-5 : 1e-3);
+    if (is_near_tie && (setting.int8 || !is_exact)) x.tolerance = step;
+    x.value = std::rint(steps) * step;
+    if (!setting.int8) x.value = std::clamp(x.value, -65504.0, 65504.0);
+  }
+}
+
+std::vector<Bounded> cached(const Setting& setting, const Floats& values, const Floats& norm = {}) {
+  const size_t size = setting.shape.head_size;
+  std::vector<Bounded> result;
+  for (size_t first = 0; first < values.size(); first += size) {
+    for (const double x : normalised({&values[first], size}, norm, kEpsilon)) result.push_back({x});
+    round_for_cache(setting, std::span(result).last(size), norm.empty());
   }
   return result;
 }
@@ -225,8 +60,8 @@ std::vector<double> cached(const Setting& setting, const Floats& values) {
 // From the back end's own q and k, since a key that rounded the other way would hide small faults.
 std::vector<Bounded> attention(const Setting& setting, const Stream& stream, const Result& result) {
   const auto [heads, kv_heads, size] = setting.shape;
-  const std::vector<double> keys = cached(setting, result.k);
-  const std::vector<double> values = cached(setting, stream.v);
+  const std::vector<Bounded> keys = cached(setting, result.k);
+  const std::vector<Bounded> values = cached(setting, stream.v, setting.v_norm());
   // An error in a score is a relative error in a weight, and scores grow with the sharpness.
   const double share = 2e-6 * (1 + setting.sharpness);
   std::vector<Bounded> out(result.q.size());
@@ -235,19 +70,28 @@ std::vector<Bounded> attention(const Setting& setting, const Stream& stream, con
     const int kv_head = query % heads / (heads / kv_heads);
     const float* q = &result.q[query * size];
     Bounded* sums = &out[query * size];
-    double total = 0;
+    double total = setting.sinks.empty() ? 0 : std::exp(double{setting.sinks[query % heads]});
     for (int key = setting.window > 0 ? std::max(0, end - setting.window) : 0; key < end; ++key) {
       const int at = (key * kv_heads + kv_head) * size;
-      const double weight =
-          std::exp(setting.scale() * std::inner_product(q, q + size, &keys[at], 0.0));
+      double score = 0;
+      double doubt = 0;
+      for (int i = 0; i < size; ++i) {
+        score += setting.scale() * keys[at + i].value * q[i];
+        doubt += setting.scale() * keys[at + i].tolerance * std::abs(q[i]);
+      }
+      if (setting.soft_cap > 0) score = setting.soft_cap * std::tanh(score / setting.soft_cap);
+      const double weight = std::exp(score);
       total += weight;
       for (int i = 0; i < size; ++i) {
-        sums[i].value += weight * values[at + i];
-        sums[i].tolerance += weight * std::max(1.0, std::abs(values[at + i]));
+        const auto [value, tolerance] = values[at + i];
+        sums[i].value += weight * value;
+        sums[i].tolerance +=
+            weight * ((share + 2 * doubt) * std::max(1.0, std::abs(value)) + tolerance);
       }
     }
     for (int i = 0; i < size; ++i) {
-      sums[i] = {sums[i].value / total, share * sums[i].tolerance / total};
+      const double gate = setting.gated ? sigmoid(stream.gate[query * size + i]) : 1;
+      sums[i] = {gate * sums[i].value / total, sums[i].tolerance / total};
     }
   }
   return out;
@@ -310,12 +154,13 @@ TEST_P(Conformance, HeadsAreNormalisedAndRotatedInWholeOrInPart) {
 }
 
 TEST_P(Conformance, AttentionIsRightForEveryHeadSizeGroupAndCacheType) {
-  for (const int size : {16, 64, 80, 96, 128}) {
+  for (const int size : {16, 64, 80, 96, 128, 512}) {
     for (const int group : {1, 3, 4, 8}) {
-      for (const bool float32 : {false, true}) {
+      for (const int bits : {8, 16, 32}) {
         SCOPED_TRACE(testing::Message()
-                     << "size " << size << ", group " << group << (float32 ? ", f32" : ", f16"));
-        const Setting setting{.shape = {2 * group, 2, size}, .float32 = float32};
+                     << "size " << size << ", group " << group << ", bits " << bits);
+        const Setting setting{
+            .shape = {2 * group, 2, size}, .float32 = bits == 32, .int8 = bits == 8};
         check_attention(
             GetParam(), setting,
             {random_stream(random, setting, 29, 7), random_stream(random, setting, 9, 1)});
@@ -326,7 +171,8 @@ TEST_P(Conformance, AttentionIsRightForEveryHeadSizeGroupAndCacheType) {
 
 TEST_P(Conformance, AttentionIsRightForARaggedBatchOverSeveralSegments) {
   for (const Setting& setting :
-       {Setting{.shape = {3, 1, 80}}, Setting{.shape = {8, 2, 16}, .float32 = true}}) {
+       {Setting{.shape = {3, 1, 80}}, Setting{.shape = {8, 2, 16}, .float32 = true},
+        Setting{.shape = {6, 2, 48}, .float32 = true, .int8 = true}}) {
     SCOPED_TRACE(setting.shape.head_size);
     check_attention(GetParam(), setting, ragged_streams(random, setting));
   }
@@ -361,10 +207,106 @@ TEST_P(Conformance, AValueTooLargeForF16SaturatesAndReachesNoEarlierToken) {
   check_attention(GetParam(), setting, {stream});
 }
 
+TEST_P(Conformance, EightBitScalesBelongToOneTokenAndOneHead) {
+  const Setting setting{.shape = {2, 2, 32}, .int8 = true};
+  Stream stream = random_stream(random, setting, 0, 40);
+  const auto scale_head = [](Floats& values, int token, int head, float factor) {
+    for (int i = 0; i < 32; ++i) values[(2 * token + head) * 32 + i] *= factor;
+  };
+  scale_head(stream.v, 30, 0, 1e9f);
+  scale_head(stream.k, 35, 1, 20);
+  scale_head(stream.v, 3, 1, 0);
+  scale_head(stream.k, 4, 1, 0);
+  check_attention(GetParam(), setting, {stream});
+}
+
+TEST_P(Conformance, AnEightBitCacheIsAboutHalfTheSizeAndSaysWhatItIs) {
+  const HeadShape shape{8, 2, 128};
+  Device halves(GetParam());
+  Device bytes(GetParam(), {.threads = 2, .int8_cache = true});
+  Device exact(GetParam(), {.threads = 2, .float32 = true, .int8_cache = true});
+  EXPECT_LT(bytes->page_bytes(shape), 0.52 * halves->page_bytes(shape));
+  EXPECT_EQ(exact->page_bytes(shape), bytes->page_bytes(shape));
+  EXPECT_NE(bytes->numerics(), halves->numerics());
+  EXPECT_NE(bytes->numerics(), exact->numerics());
+  EXPECT_NE(bytes->description().find("8-bit"), std::string::npos);
+  EXPECT_EQ(halves->description().find("8-bit"), std::string::npos);
+}
+
+TEST_P(Conformance, ScoresAreSoftlyCapped) {
+  for (const float cap : {0.5f, 5.0f, 1e6f}) {
+    SCOPED_TRACE(cap);
+    const Setting setting{.shape = {2, 1, 16}, .int8 = cap == 5, .soft_cap = cap};
+    check_attention(GetParam(), setting, ragged_streams(random, setting));
+  }
+}
+
+TEST_P(Conformance, EachHeadsSinkTakesItsShareOnceAndTheGateScalesTheResult) {
+  for (const bool gated : {false, true}) {
+    const Setting setting{.shape = {6, 2, 16}, .sinks = {3, -1, 8, -200, 0, 60}, .gated = gated};
+    check_attention(GetParam(), setting, ragged_streams(random, setting));
+  }
+}
+
+TEST_P(Conformance, ValuesMayBeNormalisedAndMayBeTheKeysBeforeTheirRotation) {
+  for (const auto& [norm, are_keys] : {std::pair{true, false}, {false, true}, {true, true}}) {
+    SCOPED_TRACE(testing::Message() << "norm " << norm << ", keys " << are_keys);
+    const Setting setting{
+        .shape = {4, 2, 32}, .head_norms = true, .value_norm = norm, .values_are_keys = are_keys};
+    check_attention(GetParam(), setting, {random_stream(random, setting, 20, 19)});
+  }
+}
+
+TEST_P(Conformance, QueriesGrowWithTheLogarithmOfTheirWholePeriods) {
+  const Setting setting{.shape = {2, 1, 16}, .growth = {0.25f, 8}};
+  const Stream stream = random_stream(random, setting, 5, 30);
+  const Result result = PagedRun(GetParam(), setting, {stream}).run()[0];
+  std::vector<Bounded> expected = rotated(setting, stream.q, 2, {}, stream.past);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const size_t periods = (stream.past + i / setting.q_width()) / 8;
+    expected[i].value *= 1 + 0.25 * std::log(1.0 + periods);
+  }
+  EXPECT_TRUE(within(result.q, expected));
+  EXPECT_TRUE(within(result.k, rotated(setting, stream.k, 1, {}, 0)));
+}
+
+TEST_P(Conformance, ALayerWithNoPagesRotatesItsQueriesAndAttendsToAnothers) {
+  const Setting setting{.shape = {4, 2, 32}, .head_norms = true, .shares_pages = true};
+  const Stream stream = random_stream(random, setting, 40, 9);
+  const Result result = PagedRun(GetParam(), setting, {stream}).run()[0];
+  EXPECT_TRUE(within(result.q, rotated(setting, stream.q, 4, setting.q_norm(), stream.past)));
+  EXPECT_TRUE(within(result.out, attention(setting, stream, result)));
+}
+
+TEST_P(Conformance, NeitherTheSizeOfBlocksNorMovingTheirPagesChangesABit) {
+  for (Setting setting : {Setting{.shape = {4, 2, 16}}, Setting{.shape = {2, 2, 16}, .window = 70},
+                          Setting{.shape = {4, 2, 16}, .window = 33, .int8 = true}}) {
+    const Stream stream = random_stream(random, setting, 200, 100);
+    const Result expected = PagedRun(GetParam(), setting, {stream}).run()[0];
+    ASSERT_TRUE(within(expected.out, attention(setting, stream, expected)));
+    for (const int block_tokens : {32, 64, 96}) {
+      setting.block_tokens = block_tokens;
+      PagedRun run(GetParam(), setting, {stream});
+      run.keep_moving_pages();
+      EXPECT_TRUE(identical(run.run(23)[0].out, expected.out))
+          << "window " << setting.window << ", blocks of " << block_tokens;
+    }
+  }
+}
+
 TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfAttention) {
   for (const Setting& setting :
        {Setting{.shape = {3, 1, 32}}, Setting{.shape = {2, 2, 16}, .window = 250, .float32 = true},
-        Setting{.shape = {4, 1, 16}, .window = 5}}) {
+        Setting{.shape = {4, 1, 16}, .window = 5},
+        Setting{.shape = {3, 1, 32}, .window = 270, .int8 = true, .block_tokens = 96},
+        Setting{.shape = {2, 1, 16},
+                .window = 40,
+                .value_norm = true,
+                .values_are_keys = true,
+                .growth = {0.3f, 100},
+                .soft_cap = 3,
+                .sinks = {1, -2},
+                .gated = true}}) {
     SCOPED_TRACE(testing::Message() << "window " << setting.window);
     const Stream stream = random_stream(random, setting, 485, 50);
     const Result alone = PagedRun(GetParam(), setting, {stream}, 1).run()[0];
@@ -383,4 +325,4 @@ TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfAttention) {
 }
 
 }  // namespace
-}  // namespace weft
+}  // namespace weft::paged

@@ -68,17 +68,32 @@ Buffer* Device::allocate(size_t bytes) { return own(backend_->allocate(bytes)); 
 
 MatrixSource Device::map(const TestMatrix& matrix) {
   // One byte in, because a model's file need not align its tensors.
-  files_.emplace_back(folder_.write(std::to_string(files_.size()), " " + matrix.bytes));
+  files_.emplace_back(
+      folder_.write(std::to_string(files_.size()), " " + matrix.bytes + matrix.split_scales));
+  const std::span<const std::byte> bytes = files_.back().bytes().subspan(1);
   return {.type = matrix.type,
           .keep_as = matrix.keep_as,
           .rows = matrix.rows,
           .columns = matrix.columns,
-          .bytes = files_.back().bytes().subspan(1),
-          .interleaved_head = matrix.interleaved_head};
+          .bytes = bytes.first(matrix.bytes.size()),
+          .interleaved_head = matrix.interleaved_head,
+          .runs = matrix.runs,
+          .transposed_rows = matrix.transposed_rows,
+          .split_scales = bytes.subspan(matrix.bytes.size())};
 }
 
 const Matrix* Device::load_matrix(const TestMatrix& matrix, bool repack) {
   return own(backend_->load_matrix(map(matrix), repack));
+}
+
+const Stack* Device::load_stack(std::span<const TestMatrix> matrices, bool repack) {
+  std::vector<MatrixSource> sources;
+  for (const TestMatrix& matrix : matrices) sources.push_back(map(matrix));
+  return load_stack(sources, repack);
+}
+
+const Stack* Device::load_stack(std::span<const MatrixSource> sources, bool repack) {
+  return own(backend_->load_stack(sources, repack));
 }
 
 const Embedding* Device::load_embedding(const TestMatrix& matrix, bool repack) {
@@ -128,6 +143,27 @@ std::vector<double> normalised(std::span<const float> values, const Floats& weig
   const double squares = std::inner_product(result.begin(), result.end(), result.begin(), 0.0);
   const double rms = std::sqrt(squares / result.size() + epsilon);
   for (size_t i = 0; i < result.size(); ++i) result[i] *= weight[i] / rms;
+  return result;
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+double gated(const Gating& gating, double gate, double up) {
+  if (gating.kind == Gating::Kind::Silu) return gate * sigmoid(gate) * up;
+  if (gating.kind == Gating::Kind::GeluTanh) {
+    const double inner = std::sqrt(2 / M_PI) * (gate + 0.044715 * std::pow(gate, 3));
+    return gate / 2 * (1 + std::tanh(inner)) * up;
+  }
+  const double limit = gating.limit;
+  gate = std::min(gate, limit);
+  return gate * sigmoid(gating.alpha * gate) * (std::clamp(up, -limit, limit) + 1);
+}
+
+std::vector<Bounded> roughly(const std::vector<double>& values, double share) {
+  std::vector<Bounded> result(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    result[i] = {values[i], share * std::max(1.0, std::abs(values[i]))};
+  }
   return result;
 }
 

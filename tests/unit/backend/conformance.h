@@ -45,6 +45,8 @@ class Device {
   Buffer* nans(size_t count);
   Buffer* allocate(size_t bytes);
   const Matrix* load_matrix(const TestMatrix& matrix, bool repack = true);
+  const Stack* load_stack(std::span<const TestMatrix> matrices, bool repack = true);
+  const Stack* load_stack(std::span<const MatrixSource> sources, bool repack);
   const Embedding* load_embedding(const TestMatrix& matrix, bool repack = true);
 
   // All `count` values of a buffer from load or nans. Fails the test if it was overrun.
@@ -58,8 +60,9 @@ class Device {
     return {tokens.begin(), tokens.end()};
   }
 
- private:
   MatrixSource map(const TestMatrix& matrix);
+
+ private:
   template <class T>
   T* own(std::unique_ptr<T> resource);
 
@@ -95,5 +98,16 @@ testing::AssertionResult identical(std::span<const float> actual, std::span<cons
 
 // RMS normalisation. An empty weight leaves the values as they are.
 std::vector<double> normalised(std::span<const float> values, const Floats& weight, double epsilon);
+
+double sigmoid(double x);
+double gated(const Gating& gating, double gate, double up);
+
+// What f32 arithmetic may lose of values whose terms are of the order of 1.
+std::vector<Bounded> roughly(const std::vector<double>& values, double share);
+
+template <class T>
+std::span<const T> rows_of(const std::vector<T>& values, int width, int first, int count) {
+  return std::span(values).subspan(first * width, count * width);
+}
 
 }  // namespace weft

@@ -117,11 +117,6 @@ class Projection {
   Norm norm_;
 };
 
-template <class T>
-std::span<const T> rows_of(const std::vector<T>& values, int width, int first, int count) {
-  return std::span(values).subspan(first * width, count * width);
-}
-
 TEST_P(Conformance, ProjectIsRightAndTheSameForEveryTypeAndTokenCount) {
   Device device(GetParam());
   for (const DType type : all_types()) {
@@ -294,9 +289,10 @@ TEST_P(Conformance, ProjectNormalisesAddsTheBiasAndAccumulates) {
 }
 
 TEST_P(Conformance, OneProjectMayMixTypesHeightsAndRepacking) {
-  constexpr int kHeights[] = {kRows, 5, 33};
-  const std::vector<std::vector<DType>> mixes = {
-      {Q4_K, Q4_K, Q6_K}, {Q5_0, BF16, Q5_0}, {F16, Q8_0, Q8_0}, {Q2_K, F32, MXFP4}, {Q4_1, Q4_0}};
+  constexpr int kHeights[] = {kRows, 5, 33, 1};
+  const std::vector<std::vector<DType>> mixes = {{Q4_K, Q4_K, Q6_K}, {Q5_0, BF16, Q5_0},
+                                                 {F16, Q8_0, Q8_0},  {Q2_K, F32, MXFP4},
+                                                 {Q4_1, Q4_0},       {Q8_0, F32, Q8_0, F32}};
   Device device(GetParam());
   for (const std::vector<DType>& mix : mixes) {
     for (const int tokens : {1, 2, &mix == &mixes[1] ? 270 : 13}) {
@@ -320,7 +316,7 @@ TEST_P(Conformance, OneProjectMayMixTypesHeightsAndRepacking) {
 }
 
 // silu(gate) * up. The slope of silu is never above 1.1.
-Bounded gated(Bounded gate, Bounded up) {
+Bounded silu_times(Bounded gate, Bounded up) {
   const double silu = gate.value / (1 + std::exp(-gate.value));
   const double silu_error = 1.1 * gate.tolerance + kSumError * std::abs(silu);
   return {silu * up.value,
@@ -353,7 +349,7 @@ TEST_P(Conformance, GatedProjectIsSiluOfTheGateTimesUp) {
           product(matrix, in, test.norm ? Rounding::Allowed : Rounding::None, {norm, bias}));
     }
     std::vector<Bounded> expected(products[0].size());
-    std::ranges::transform(products[0], products[1], expected.begin(), gated);
+    std::ranges::transform(products[0], products[1], expected.begin(), silu_times);
 
     Buffer* out = device.nans(expected.size());
     device.step(PlainStep(test.tokens).input(), op::GatedProject{test.tokens,
@@ -386,6 +382,27 @@ TEST_P(Conformance, InterleavedHeadsComeOutInOrder) {
     for (const bool repack : {true, false}) {
       EXPECT_TRUE(within(Projection(device, matrix, repack)(in), expected)) << info(type).name;
     }
+  }
+}
+
+TEST_P(Conformance, AMatrixMayBeSomeRowsOfATensorThatIsTransposedOrHasItsScalesApart) {
+  Device device(GetParam());
+  const auto check = [&](const TestMatrix& matrix) {
+    const Floats in = exact_inputs(random, 3, matrix);
+    const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
+    for (const bool repack : {true, false}) {
+      EXPECT_TRUE(within(Projection(device, matrix, repack)(in), expected))
+          << info(matrix.type).name << " kept as " << info(matrix.keep_as).name;
+    }
+  };
+  for (const RowRuns runs : {RowRuns{}, {70, 1, 1}, {0, 1, 2}, {1, 1, 2}, {16, 16, 32}}) {
+    SCOPED_TRACE(testing::Message() << runs.first << ", " << runs.length << " of " << runs.period);
+    const auto tensor = [&](DType type) { return random_matrix(random, type, 160, 96); };
+    check(some_rows(tensor(Q4_0), runs, kRows));
+    check(some_rows(with_split_scales(tensor(MXFP4)), runs, kRows));
+    check(some_rows(transposed(random_matrix(random, F32, 160, 77)), runs, kRows));
+    check(some_rows(transposed(tensor(BF16)), runs, kRows));
+    check(kept_as(some_rows(transposed(tensor(F16)), runs, kRows), Q8_0));
   }
 }
 

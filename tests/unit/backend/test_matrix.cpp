@@ -121,4 +121,42 @@ TestMatrix interleaved(TestMatrix matrix, int head_size) {
   return matrix;
 }
 
+TestMatrix transposed(TestMatrix matrix) {
+  const size_t size = byte_size(matrix.type, 1);
+  std::string bytes;
+  for (int column = 0; column < matrix.columns; ++column) {
+    for (int row = 0; row < matrix.rows; ++row) {
+      bytes.append(matrix.bytes, (row * matrix.columns + column) * size, size);
+    }
+  }
+  matrix.bytes = std::move(bytes);
+  matrix.transposed_rows = matrix.rows;
+  return matrix;
+}
+
+TestMatrix with_split_scales(TestMatrix matrix) {
+  std::string bytes;
+  for (size_t block = 0; block < matrix.bytes.size(); block += 17) {
+    const auto code = [&](int i) { return matrix.bytes[block + 1 + i % 16] >> (i / 16 * 4) & 15; };
+    matrix.split_scales += matrix.bytes[block];
+    for (int i = 0; i < 32; i += 2) bytes += static_cast<char>(code(i) | code(i + 1) << 4);
+  }
+  matrix.bytes = std::move(bytes);
+  return matrix;
+}
+
+TestMatrix some_rows(TestMatrix matrix, RowRuns runs, int count) {
+  std::vector<float> weights;
+  for (int row = runs.first; row < matrix.rows; ++row) {
+    if ((row - runs.first) % runs.period >= runs.length) continue;
+    const auto first = matrix.weights.begin() + row * matrix.columns;
+    weights.insert(weights.end(), first, first + matrix.columns);
+  }
+  weights.resize(count * matrix.columns);
+  matrix.weights = std::move(weights);
+  matrix.rows = count;
+  matrix.runs = runs;
+  return matrix;
+}
+
 }  // namespace weft

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/dtype.h"
+#include "backend/weights.h"
 #include "support/random.h"
 
 namespace weft {
@@ -18,7 +18,10 @@ struct TestMatrix {
   int rows = 0;
   int columns = 0;
   int interleaved_head = 0;
+  RowRuns runs;
+  int transposed_rows = 0;
   std::string bytes;
+  std::string split_scales;
   std::vector<float> weights;  // [rows][columns]
 };
 
@@ -37,5 +40,13 @@ TestMatrix kept_as(TestMatrix matrix, DType type);
 
 // Stored as GGUF stores Llama's Q and K. The weights stay the same.
 TestMatrix interleaved(TestMatrix matrix, int head_size);
+
+// Stored as Hugging Face stores gpt-oss's experts, in floats and in MXFP4. The weights stay the
+// same.
+TestMatrix transposed(TestMatrix matrix);
+TestMatrix with_split_scales(TestMatrix matrix);
+
+// The first `count` of the rows that `runs` names. The bytes stay the same.
+TestMatrix some_rows(TestMatrix matrix, RowRuns runs, int count);
 
 }  // namespace weft

@@ -297,6 +297,16 @@ TEST_P(Conformance, EmbedGivesEachTokensRowForEveryType) {
   }
 }
 
+TEST_P(Conformance, EmbedScalesItsRows) {
+  Device device(GetParam());
+  const TestMatrix table = random_matrix(random, DType::BF16, 5, 77);
+  Floats expected = pick_rows(table.weights, table.columns, {4, 1});
+  for (float& value : expected) value *= 33.9f;
+  const op::Embed embed{device.load_embedding(table), device.nans(expected.size()), 33.9f};
+  device.step(PlainStep(std::vector{4, 1}).input(), embed);
+  EXPECT_TRUE(identical(device.read(embed.out, expected.size()), expected));
+}
+
 TEST_P(Conformance, AStepMayTakeItsTokensFromOneThatHasNotBeenWaitedFor) {
   Device device(GetParam());
   const TestMatrix table = random_matrix(random, DType::F32, 4, 8);

@@ -1,0 +1,275 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "unit/backend/conformance.h"
+
+namespace weft {
+namespace {
+
+using enum DType;
+
+constexpr float kEpsilon = 0.05f;
+
+struct Layer {
+  int experts = 5;
+  int chosen = 2;
+  int width = 45;
+  int inner = 70;
+  std::array<DType, 3> types = {F32, F32, F32};  // Of gate, up and down.
+  Gating gating;
+  bool renormalize = true;
+  bool extras = false;  // A norm, biases and a scale for each expert.
+};
+
+struct Part {
+  std::vector<TestMatrix> matrices;
+  Floats bias;
+
+  std::vector<double> times(int expert, const std::vector<double>& x) const {
+    const TestMatrix& matrix = matrices[expert];
+    std::vector<double> y(matrix.rows);
+    for (int row = 0; row < matrix.rows; ++row) {
+      const double start = bias.empty() ? 0 : bias[expert * matrix.rows + row];
+      y[row] = std::inner_product(x.begin(), x.end(), &matrix.weights[row * matrix.columns], start);
+    }
+    return y;
+  }
+};
+
+struct Weights {
+  Part gate, up, down;
+  Floats norm, scales;
+};
+
+Weights random_weights(Random& random, const Layer& layer) {
+  const auto part = [&](DType type, int rows, int columns) {
+    const float size = 2 / std::sqrt(static_cast<float>(columns));
+    Part result;
+    for (int expert = 0; expert < layer.experts; ++expert) {
+      result.matrices.push_back(
+          is_quantized(type)
+              ? random_matrix(random, type, rows, columns)
+              : float_matrix(type, columns, random.floats(rows * columns, -size, size)));
+    }
+    if (layer.extras) result.bias = random.floats(layer.experts * rows);
+    return result;
+  };
+  Weights weights;
+  weights.gate = part(layer.types[0], layer.inner, layer.width);
+  weights.up = part(layer.types[1], layer.inner, layer.width);
+  weights.down = part(layer.types[2], layer.width, layer.inner);
+  if (layer.extras) weights.norm = random.floats(layer.width, 0.5, 2);
+  if (layer.extras) weights.scales = random.floats(layer.experts, 0.5, 2);
+  return weights;
+}
+
+std::vector<std::pair<int, double>> route(const Layer& layer, const Weights& weights,
+                                          std::span<const float> logits) {
+  std::vector<std::pair<int, double>> choices;
+  choices.reserve(layer.experts);
+  for (int i = 0; i < layer.experts; ++i) choices.emplace_back(i, std::exp(double{logits[i]}));
+  std::ranges::sort(choices, {},
+                    [](auto choice) { return std::pair(-choice.second, choice.first); });
+  if (layer.renormalize) choices.resize(layer.chosen);
+  double total = 0;
+  for (const auto& [expert, weight] : choices) total += weight;
+  choices.resize(layer.chosen);
+  for (auto& [expert, weight] : choices) {
+    weight *= (weights.scales.empty() ? 1 : weights.scales[expert]) / total;
+  }
+  return choices;
+}
+
+std::vector<double> mixture(const Layer& layer, const Weights& weights, const Floats& in,
+                            const Floats& logits) {
+  std::vector<double> out(in.size());
+  for (int row = 0; row < std::ssize(in) / layer.width; ++row) {
+    const std::vector<double> x =
+        normalised(rows_of(in, layer.width, row, 1), weights.norm, kEpsilon);
+    for (const auto& [expert, weight] :
+         route(layer, weights, rows_of(logits, layer.experts, row, 1))) {
+      std::vector<double> inner = weights.gate.times(expert, x);
+      const std::vector<double> up = weights.up.times(expert, x);
+      for (int i = 0; i < layer.inner; ++i) inner[i] = gated(layer.gating, inner[i], up[i]);
+      const std::vector<double> y = weights.down.times(expert, inner);
+      for (int i = 0; i < layer.width; ++i) out[row * layer.width + i] += weight * y[i];
+    }
+  }
+  return out;
+}
+
+// One layer on a device.
+class Mixture {
+ public:
+  Mixture(Device& device, const Layer& layer, const Weights& weights, bool repack = true)
+      : device_(device), width_(layer.width) {
+    const auto load = [&](const Part& part) {
+      return StackedLinear{device.load_stack(part.matrices, repack), device.load(part.bias)};
+    };
+    op = {.norm = {device.load(weights.norm), kEpsilon},
+          .chosen = layer.chosen,
+          .gate = load(weights.gate),
+          .up = load(weights.up),
+          .down = load(weights.down),
+          .gating = layer.gating,
+          .renormalize = layer.renormalize,
+          .expert_scales = device.load(weights.scales)};
+  }
+
+  // With op.accumulate, it works in place.
+  Floats operator()(std::span<const float> in, std::span<const float> logits) {
+    Buffer* loaded = device_.load(in);
+    op.rows = static_cast<int>(in.size()) / width_;
+    op.in = loaded;
+    op.router_logits = device_.load(logits);
+    op.out = op.accumulate ? loaded : device_.nans(in.size());
+    device_.step(PlainStep(op.rows).input(), op);
+    return device_.read(op.out, in.size());
+  }
+
+  op::MixExperts op{};
+
+ private:
+  Device& device_;
+  int width_;
+};
+
+TEST_P(Conformance, AMixtureOfExpertsIsRightForEachKindOfRouterAndGating) {
+  Device device(GetParam());
+  for (const Layer& layer :
+       {Layer{}, Layer{.experts = 1, .chosen = 1}, Layer{.experts = 3, .chosen = 3},
+        Layer{.experts = 37, .chosen = 8, .inner = 9, .renormalize = false},
+        Layer{.types = {F16, F32, F16}, .gating = {Gating::Kind::GeluTanh}, .extras = true},
+        Layer{.chosen = 1, .gating = {Gating::Kind::ClampedSilu, 1.702f, 0.8f}, .extras = true}}) {
+    const Weights weights = random_weights(random, layer);
+    Mixture mix(device, layer, weights);
+    for (const int rows : {1, 2, 23}) {
+      SCOPED_TRACE(testing::Message() << layer.chosen << " of " << layer.experts << ", " << rows);
+      const Floats in = random.floats(rows * layer.width);
+      // Far enough from 0 to overflow a softmax that does not take off the largest.
+      const Floats logits = random.floats(rows * layer.experts, 97, 103);
+      std::vector<double> expected = mixture(layer, weights, in, logits);
+      mix.op.accumulate = rows == 2;
+      for (size_t i = 0; mix.op.accumulate && i < in.size(); ++i) expected[i] += in[i];
+      EXPECT_TRUE(within(mix(in, logits), roughly(expected, 1e-5)));
+    }
+  }
+}
+
+TEST_P(Conformance, AQuantisedExpertGivesTheBitsThatItsOwnProductsGive) {
+  constexpr int kRows = 11;
+  Device device(GetParam());
+  for (const std::array<DType, 3>& types :
+       {std::array{MXFP4, MXFP4, MXFP4}, {Q4_K, Q4_K, Q6_K}, {Q8_0, BF16, Q5_0}}) {
+    SCOPED_TRACE(info(types[0]).name);
+    const Layer layer{.experts = 3, .chosen = 2, .width = 256, .inner = 256, .types = types};
+    const Weights weights = random_weights(random, layer);
+    const Floats in = random.floats(kRows * layer.width);
+    // Row r gives all its weight to expert r % 3, and none to its second choice.
+    Floats logits(kRows * 3, -1000);
+    for (int row = 0; row < kRows; ++row) logits[row * 3 + row % 3] = 0;
+    const Floats out = Mixture(device, layer, weights)(in, logits);
+
+    for (int expert = 0; expert < 3; ++expert) {
+      const auto linear = [&](const Part& part) {
+        return Linear{device.load_matrix(part.matrices[expert])};
+      };
+      const op::GatedProject gate{kRows,
+                                  device.load(in),
+                                  {},
+                                  linear(weights.gate),
+                                  linear(weights.up),
+                                  device.nans(in.size())};
+      const op::Projection down{linear(weights.down), device.nans(in.size())};
+      device.step(PlainStep(kRows).input(), gate, op::Project{kRows, gate.out, {}, {&down, 1}});
+      const Floats expected = device.read(down.out, in.size());
+      for (int row = expert; row < kRows; row += 3) {
+        EXPECT_TRUE(identical(rows_of(out, 256, row, 1), rows_of(expected, 256, row, 1))) << row;
+      }
+    }
+  }
+}
+
+TEST_P(Conformance, NeitherThreadsNorChunksNorRepackingChangeABitOfAMixture) {
+  constexpr int kRows = 280;
+  Device one(GetParam(), {.threads = 1});
+  Device five(GetParam(), {.threads = 5});
+  for (const std::array<DType, 3>& types : {std::array{MXFP4, MXFP4, MXFP4}, {Q4_0, BF16, Q8_0}}) {
+    SCOPED_TRACE(info(types[0]).name);
+    const Layer layer{
+        .experts = 6, .chosen = 3, .width = 96, .inner = 96, .types = types, .extras = true};
+    const Weights weights = random_weights(random, layer);
+    const Floats in = random.floats(kRows * layer.width);
+    Floats logits = random.floats(kRows * layer.experts);
+    // One expert has more tokens than a task takes.
+    for (int row = 0; row < kRows; ++row) logits[row * layer.experts + 4] = 1;
+    const Floats whole = Mixture(one, layer, weights)(in, logits);
+    for (const bool repack : {true, false}) {
+      Mixture mix(five, layer, weights, repack);
+      for (const int rows : {1, 2, 7, repack ? kRows : 33}) {
+        const int first = random.between(0, kRows - rows);
+        EXPECT_TRUE(identical(mix(rows_of(in, 96, first, rows), rows_of(logits, 6, first, rows)),
+                              rows_of(whole, 96, first, rows)))
+            << rows << " rows";
+      }
+    }
+  }
+}
+
+// Experts whose results are constants, by their bias.
+Floats mix_constants(Device& device, const Floats& constants, int chosen, const Floats& logits) {
+  const Layer layer{.experts = static_cast<int>(constants.size()), .chosen = chosen, .width = 1};
+  Random random(1);
+  Weights weights = random_weights(random, layer);
+  weights.down.bias = constants;
+  return Mixture(device, layer, weights)(Floats(logits.size() / constants.size()), logits);
+}
+
+TEST_P(Conformance, TiesBetweenExpertsGoToTheLowerIndex) {
+  Device device(GetParam());
+  const Floats logits = {0, 0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 1, -INFINITY, -INFINITY, -INFINITY, 0};
+  EXPECT_TRUE(identical(mix_constants(device, {2, 4, 8, 16}, 2, logits), Floats{3, 6, 5, 16}));
+}
+
+TEST_P(Conformance, ExpertsAreAddedInRouterOrder) {
+  Device device(GetParam());
+  // The weights all round to a quarter. The 4 survives only if it comes after both large values.
+  const Floats logits = {4e-20f, 2e-20f, 3e-20f, 0, 4e-20f, 3e-20f, 2e-20f, 0};
+  EXPECT_TRUE(identical(mix_constants(device, {0x1p40f, 4, -0x1p40f, 0}, 4, logits), Floats{1, 0}));
+}
+
+TEST_P(Conformance, ARouterLogitThatIsNoNumberSpoilsOnlyItsOwnRow) {
+  Device device(GetParam());
+  const Floats logits = {NAN, NAN, NAN, 1, 2, NAN, NAN, 1, 2, 0, 3, 3};
+  const Floats out = mix_constants(device, {2, 4, 8}, 2, logits);
+  EXPECT_TRUE(std::isnan(out[0]) && std::isnan(out[1]) && std::isnan(out[2]));
+  EXPECT_EQ(out[3], 6);
+}
+
+TEST_P(Conformance, AnExpertThatNoRowChoosesIsNeverRead) {
+  const Layer layer;
+  const Weights weights = random_weights(random, layer);
+  const Floats in = random.floats(9 * layer.width);
+  Floats logits = random.floats(9 * layer.experts);
+  for (int row = 0; row < 9; ++row)
+    logits[row * layer.experts] = logits[row * layer.experts + 3] = -2;
+
+  Device device(GetParam());
+  const auto without_two = [&](const Part& part) {
+    std::vector<MatrixSource> sources;
+    sources.reserve(layer.experts);
+    for (const TestMatrix& matrix : part.matrices) sources.push_back(device.map(matrix));
+    sources[0].bytes = sources[3].bytes = {};
+    return device.load_stack(sources, false);
+  };
+  Mixture mix(device, layer, weights);
+  mix.op.gate.matrices = without_two(weights.gate);
+  mix.op.up.matrices = without_two(weights.up);
+  mix.op.down.matrices = without_two(weights.down);
+  EXPECT_TRUE(within(mix(in, logits), roughly(mixture(layer, weights, in, logits), 1e-5)));
+}
+
+}  // namespace
+}  // namespace weft

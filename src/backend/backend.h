@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "backend/gating.h"
 #include "backend/step.h"
 #include "backend/weights.h"
 
@@ -31,18 +32,6 @@ struct Linear {
 struct StackedLinear {
   const Stack* matrices = nullptr;
   const Buffer* bias = nullptr;
-};
-
-// How a feed-forward block joins its gate g and its up projection u.
-struct Gating {
-  enum class Kind {
-    Silu,         // g * sigmoid(g) * u
-    GeluTanh,     // gelu(g) * u, in the tanh form
-    ClampedSilu,  // g * sigmoid(alpha * g) * (u + 1), with g <= limit and |u| <= limit
-  };
-  Kind kind = Kind::Silu;
-  float alpha = 1;
-  float limit = 0;
 };
 
 // RMS normalisation. Without a weight there is none.
@@ -248,6 +237,9 @@ class Backend {
   virtual std::string description() const = 0;
   // Equal for two back ends only if they write the same bytes to pages. It keys stored pages.
   virtual std::string numerics() const = 0;
+  // Whether decode steps are recorded and replayed, so that padding a batch to a recorded size
+  // pays.
+  virtual bool replays_graphs() const { return false; }
 
   virtual size_t free_memory() const = 0;
   // Device memory that a matrix takes: as a copy laid out for speed, or run in place.

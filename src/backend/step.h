@@ -25,7 +25,8 @@ struct StepSequence {
   // By layer, the recurrent state before the first row. It is empty, meaning zeros, at position 0.
   std::span<const PageId> state;
   // In order of rows, the last being after all of them. One of them may overwrite `state`, but none
-  // a page that another sequence of the step names.
+  // a page that another sequence of the step names, unless both are padding, whose results may be
+  // anything.
   std::span<const StateSave> saves;
 };
 

@@ -5,8 +5,9 @@
 #include <span>
 #include <string_view>
 
-#include "backend/backend.h"
+#include "backend/gating.h"
 #include "base/dtype.h"
+#include "cache/page.h"
 
 // The single-threaded kernels of one instruction set, behind plain function pointers. For a given
 // set, each result depends only on its own inputs: never on what else is in the call.

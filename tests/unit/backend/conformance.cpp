@@ -88,6 +88,7 @@ const Matrix* Device::load_matrix(const TestMatrix& matrix, bool repack) {
 
 const Stack* Device::load_stack(std::span<const TestMatrix> matrices, bool repack) {
   std::vector<MatrixSource> sources;
+  sources.reserve(matrices.size());
   for (const TestMatrix& matrix : matrices) sources.push_back(map(matrix));
   return load_stack(sources, repack);
 }

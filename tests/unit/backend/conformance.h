@@ -102,7 +102,7 @@ std::vector<double> normalised(std::span<const float> values, const Floats& weig
 double sigmoid(double x);
 double gated(const Gating& gating, double gate, double up);
 
-// What f32 arithmetic may lose of values whose terms are of the order of 1.
+// Each within `share` of its size, or of 1 if it is smaller.
 std::vector<Bounded> roughly(const std::vector<double>& values, double share);
 
 template <class T>

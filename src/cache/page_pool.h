@@ -1,34 +1,45 @@
 #pragma once
 
+#include <cstdint>
+#include <set>
+#include <unordered_map>
 #include <vector>
 
-#include "cache/page.h"
+#include "cache/layout.h"
+#include "cache/page_memory.h"
 
 namespace weft {
 
-// The block tables of one sequence, for all layers: table[block * layers + layer].
-using BlockTable = std::vector<PageId>;
-
-// Hands out slots. A slot is one block's pages for all layers. Slots that have been used before
-// go out first, so the memory behind the others is never touched.
+// Carves pages of several sizes from equal arenas. A size that runs short takes an arena from
+// another, whose pages in it move out of the way, so whatever CacheLayout::bytes_for says will fit
+// does fit. A size uses its freed pages before a new arena, which leaves that memory untouched.
 class PagePool {
  public:
-  PagePool(int slots, int layers, size_t page_bytes = kPageAlignment)
-      : slots_(slots), layers_(layers), page_bytes_(page_bytes) {}
+  PagePool(const CacheLayout& layout, size_t bytes, PageMemory& memory);
 
-  int slots() const { return slots_; }
-  int free_slots() const { return slots_ - touched_ + static_cast<int>(released_.size()); }
+  // There must be room. `home` must stay where it is: it is updated if the page moves.
+  void allocate(int size_class, PageId& home);
+  void release(int size_class, PageId page);
 
-  // Extends the table to hold `tokens`. There must be room.
-  void grow(BlockTable& table, int tokens);
-  void release(BlockTable& table);
+  // Changes whenever a page has moved.
+  uint64_t moves() const { return moves_; }
 
  private:
-  int slots_;
-  int layers_;
-  size_t page_bytes_;
-  int touched_ = 0;
-  std::vector<int> released_;
+  struct SizeClass {
+    size_t bytes = 0;
+    std::set<PageId> free;
+  };
+
+  size_t take_arena();
+  size_t vacate_arena(SizeClass& size);
+
+  PageMemory& memory_;
+  size_t arena_bytes_;
+  size_t end_;
+  size_t touched_ = 0;
+  std::vector<SizeClass> sizes_;
+  std::unordered_map<PageId, PageId*> homes_;  // Empty with one size, where nothing ever moves.
+  uint64_t moves_ = 0;
 };
 
 }  // namespace weft

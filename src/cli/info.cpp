@@ -4,6 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "config/check.h"
+#include "config/keys.h"
 #include "engine/load_plan.h"
 #include "formats/locate.h"
 #include "terminal.h"
@@ -37,7 +39,9 @@ void info(const Config& config) {
   print_row("version", WEFT_VERSION);
   print_row("device", backend->description());
   print_row("free memory", format_bytes(backend->free_memory()));
+  write_output("\n" + to_yaml(config));
   if (config.model.empty()) return;
+  write_output("\n");
 
   const Checkpoint checkpoint(locate_model(config.model, config.on_download));
   const ModelSpec& spec = checkpoint.spec();

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "config/values.h"
+#include "engine_flags.h"
 #include "terminal.h"
 
 // The command line's grammar. It is all here because CLI11 is slow to compile.
@@ -14,11 +16,15 @@ constexpr int kUsageStatus = 2;
 
 struct Arguments {
   Config config;
+  EngineFlags flags;
   RunOptions run;
+  GenerateOptions generate;
   TokenizeOptions tokenize;
   PerplexityOptions perplexity;
   BenchOptions bench;
   int status = 0;
+
+  Config resolved() const { return resolve(config, flags); }
 };
 
 // Strict, where CLI11 would read "010" as octal and "" as zero.
@@ -32,6 +38,35 @@ T parse_number(const std::string& flag, std::string_view text) {
                      : std::is_signed_v<T>       ? "a whole number of up to nine digits"
                                                  : "a whole number, not negative";
   throw CLI::ValidationError(flag, fmt::format("'{}' is not {}", text, kind));
+}
+
+std::vector<int> parse_numbers(const std::string& flag, std::string_view text) {
+  std::vector<int> numbers;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(',', start), text.size());
+    numbers.push_back(parse_number<int>(flag, text.substr(start, end - start)));
+    start = end + (text.substr(end).starts_with(", ") ? 2 : 1);
+  }
+  return numbers;
+}
+
+uint64_t parse_size(const std::string& flag, std::string_view text) {
+  if (const std::optional<uint64_t> bytes = parse_bytes(text)) return *bytes;
+  throw CLI::ValidationError(flag, fmt::format("'{}' is not a size such as 512M or 10G", text));
+}
+
+Speculation parse_speculation(const std::string& flag, std::string_view text) {
+  if (text == "off") return Speculation::Off;
+  if (text == "ngram") return Speculation::NGram;
+  throw CLI::ValidationError(flag, fmt::format("'{}' is not off or ngram", text));
+}
+
+template <class T>
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, std::optional<T>& target,
+                        T (*parse)(const std::string&, std::string_view), const char* name,
+                        const std::string& help) {
+  const auto set = [&target, flag, parse](const std::string& text) { target = parse(flag, text); };
+  return app.add_option_function<std::string>(flag, set, help)->type_name(name);
 }
 
 template <class T>
@@ -75,16 +110,41 @@ void add_input(CLI::App& app, TextInput& input) {
           add_value(app, "-f,--file", input.file, "FILE", "Read it from a file; - is stdin"));
 }
 
-void add_engine_options(CLI::App& app, Config& config) {
+void add_engine_options(CLI::App& app, EngineFlags& flags) {
   app.option_defaults()->group("Engine");
-  add_value(app, "-t,--threads", config.threads, "N", "Default: one for each usable core");
-  add_value(app, "--backend", config.backend, "B", "auto or cpu");
-  add_value(app, "--dtype", config.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
-  add_value(app, "--quantize", config.quantize, "TYPE", "Quantise at load: q8_0, q4_0 or q4_k");
-  app.add_flag_callback(
-      "--no-repack", [&config] { config.repack = false; }, "Run from the mapped file; slower");
-  add_value(app, "--max-seq-len", config.max_seq_len, "N", "The context. Default: the model's");
-  add_value(app, "--max-num-tokens", config.max_num_tokens, "N", "Tokens in a step. Default: 512");
+  add_value(app, "--config", flags.config_file, "FILE", "Settings in YAML; flags override them");
+  add_value(app, "-t,--threads", flags.threads, "N", "Default: one for each usable core");
+  add_value(app, "--backend", flags.backend, "B", "auto or cpu");
+  add_value(app, "--dtype", flags.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
+  add_value(app, "--quantize", flags.quantize, "TYPE", "Quantise at load: q8_0, q4_0 or q4_k");
+  app.add_flag("--no-repack", flags.no_repack, "Run from the mapped file; slower");
+  add_value(app, "--max-seq-len", flags.max_seq_len, "N", "The context. Default: the model's");
+  add_value(app, "--max-num-tokens", flags.max_num_tokens, "N", "Tokens in a step. Default: 512");
+  add_value(app, "--kv-cache-dtype", flags.kv_cache_dtype, "TYPE",
+            "auto, or int8 for a smaller cache");
+  add_parsed(app, "--max-attention-window", flags.max_attention_window, parse_numbers, "N,...",
+             "Windows, repeated over the layers");
+}
+
+void add_batch_option(CLI::App& app, EngineFlags& flags) {
+  add_value(app, "--max-batch-size", flags.max_batch_size, "N",
+            "Requests that run together. Default: 64");
+}
+
+// For commands that answer requests.
+void add_reuse_and_draft_options(CLI::App& app, EngineFlags& flags) {
+  app.option_defaults()->group("Prefix reuse and drafts (they change the speed, never the text)");
+  app.add_flag("--no-prefix-reuse", flags.no_prefix_reuse, "Compute every prompt from its start");
+  add_value(app, "--disk-cache", flags.disk_cache, "DIR", "Keep computed prompts between runs");
+  add_parsed(app, "--disk-cache-size", flags.disk_cache_size, parse_size, "SIZE",
+             "Such as 512M. Default: 10G");
+  CLI::Option* speculate =
+      add_parsed(app, "--speculate", flags.speculate, parse_speculation, "KIND",
+                 "off, or ngram (the default) to draft from earlier text");
+  add_value(app, "--draft-model", flags.draft_model, "MODEL",
+            "Draft with a smaller model of the same vocabulary")
+      ->excludes(speculate);
+  add_value(app, "--max-draft-len", flags.max_draft_len, "N", "Tokens in a draft. Default: 15");
 }
 
 void add_sampling_options(CLI::App& app, SamplingParams& sampling) {
@@ -110,7 +170,7 @@ void add_sampling_options(CLI::App& app, SamplingParams& sampling) {
                [&sampling](const std::string& text) { sampling.stop.push_back(text); });
   app.add_flag("--ignore-eos", sampling.ignore_eos, "Go on past the model's end token");
   add_value(app, "--logprobs", sampling.logprobs, "N",
-            "With --json: log probabilities, and the top N");
+            "In JSON output: log probabilities, and the top N");
 }
 
 void add_run(CLI::App& app, Arguments& args) {
@@ -126,8 +186,27 @@ void add_run(CLI::App& app, Arguments& args) {
           command.add_flag("--raw", args.run.raw, "Continue the text, with no chat template"));
   command.add_flag("--json", args.run.json, "Print each reply as one JSON object");
   add_sampling_options(command, args.run.sampling);
-  add_engine_options(command, args.config);
-  command.callback([&args] { args.status = run(args.config, args.run); });
+  add_engine_options(command, args.flags);
+  add_reuse_and_draft_options(command, args.flags);
+  command.callback([&args] { args.status = run(args.resolved(), args.run); });
+}
+
+void add_generate(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "generate", "Answer a file of prompts, one JSON object a line",
+                  "  weft generate model.gguf -i prompts.jsonl -o replies.jsonl\n"
+                  "  weft generate ./my-model -n 200 --max-batch-size 16 < prompts.jsonl",
+                  args.config);
+  add_value(command, "-i,--input", args.generate.input, "FILE", "The prompts. Default: stdin");
+  add_value(command, "-o,--output", args.generate.output, "FILE", "The replies. Default: stdout");
+  add_sampling_options(command, args.generate.sampling);
+  add_engine_options(command, args.flags);
+  add_batch_option(command, args.flags);
+  add_reuse_and_draft_options(command, args.flags);
+  command.callback([&args] {
+    args.config.scheduler.inter_token_ms = 0;  // Nobody watches the tokens come.
+    args.status = generate(args.resolved(), args.generate);
+  });
 }
 
 void add_pull(CLI::App& app, Arguments& args) {
@@ -160,18 +239,21 @@ void add_perplexity(CLI::App& app, Arguments& args) {
             "Tokens in a chunk. Default: 512");
   add_value(command, "--chunks", args.perplexity.chunks, "N", "Score only the first N");
   command.add_flag("--json", args.perplexity.json, "Print JSON");
-  add_engine_options(command, args.config);
-  command.callback([&args] { perplexity(args.config, args.perplexity); });
+  add_engine_options(command, args.flags);
+  command.callback([&args] { perplexity(args.resolved(), args.perplexity); });
 }
 
 void add_info(CLI::App& app, Arguments& args) {
   CLI::App& command =
-      add_command(app, "info", "Show the device, its kernels, and what a model needs",
+      add_command(app, "info", "Show the device, the settings, and what a model needs",
                   "  weft info\n"
-                  "  weft info ./my-model --quantize q4_0 --max-seq-len 4096",
+                  "  weft info ./my-model --quantize q4_0 --max-seq-len 4096\n"
+                  "  weft info ./my-model --config settings.yaml",
                   args.config, false);
-  add_engine_options(command, args.config);
-  command.callback([&args] { info(args.config); });
+  add_engine_options(command, args.flags);
+  add_batch_option(command, args.flags);
+  add_reuse_and_draft_options(command, args.flags);
+  command.callback([&args] { info(args.resolved()); });
 }
 
 void add_bench(CLI::App& app, Arguments& args) {
@@ -187,8 +269,8 @@ void add_bench(CLI::App& app, Arguments& args) {
   add_value(command, "--streams", options.streams, "S", "Sequences at once; rates are summed");
   add_value(command, "-r,--repetitions", options.repetitions, "N", "Default: 5");
   command.add_flag("--json", options.json, "Print JSON");
-  add_engine_options(command, args.config);
-  command.callback([&args] { bench(args.config, args.bench); });
+  add_engine_options(command, args.flags);
+  command.callback([&args] { bench(args.resolved(), args.bench); });
 }
 
 int report(const char* message, int status) {
@@ -207,7 +289,8 @@ int parse_and_run(int argc, char** argv) {
   CLI::App app("Weft runs large language models.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add : {add_run, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
+  for (const auto add :
+       {add_run, add_generate, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
     add(app, args);
   }
   app.footer("Examples:\n  weft run HuggingFaceTB/SmolLM2-135M-Instruct\n  weft run --help");

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -30,6 +31,7 @@ class TreeBuilder : public YAML::EventHandler {
  public:
   explicit TreeBuilder(std::string path) : path_(std::move(path)) {}
 
+  int last_line() const { return last_line_; }
   YamlNode take_root() { return std::move(root_); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -78,6 +80,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   YamlNode counted(YamlNode node) {
+    last_line_ = std::max(last_line_, node.line);
     bytes_ += tree_bytes(node);
     if (bytes_ > kLargestYamlTree) refuse(node.line, "too many values, once aliases are expanded");
     return node;
@@ -146,6 +149,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, YamlNode> anchors_;
   size_t bytes_ = 0;
   int document_start_ = -1;
+  int last_line_ = 1;
 };
 
 std::string with_unix_line_ends(std::string_view text) {
@@ -179,15 +183,18 @@ YamlNode read_yaml_file(const std::string& path) {
   if (text.find('\0') != text.npos) fail("{} is not text; save it as UTF-8", path);
   refuse_tabs(path, text);
 
-  std::istringstream stream(text);
+  // yaml-cpp lets an open quote swallow the rest of a file, unless that ends in mid-line.
+  std::istringstream stream(text + "\n#");
   TreeBuilder builder(path);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
+    // What was left open shows only at the end, far from the mistake.
+    const bool at_end = std::cmp_greater_equal(error.mark.pos, text.size()) || error.mark.is_null();
     fail("{}:{}: this is not valid YAML ({}); check the indentation, colons and quotes", path,
-         std::max(error.mark.line, 0) + 1, error.msg);
+         at_end ? builder.last_line() : error.mark.line + 1, error.msg);
   }
   return builder.take_root();
 }

@@ -9,7 +9,7 @@ from command_line import attempt, environment, refusal, weft, weft_json
 from locations import BIN, ROOT, SMOLLM2
 from tokenizers import Tokenizer
 
-COMMANDS = ["run", "pull", "tokenize", "perplexity", "info", "bench"]
+COMMANDS = ["run", "generate", "pull", "tokenize", "perplexity", "info", "bench"]
 
 
 def test_help_lists_every_command():

@@ -172,6 +172,7 @@ TEST_F(DiskTierTest, UnfinishedWritesAreRemovedAndOtherFilesAreNeitherCountedNor
   for (const std::string& other : others) folder.write(other, std::string(5 * kBytes, 'x'));
   folder.write(name(7) + ".0123456789abcdef.tmp", "half");
   folder.write("inner/" + name(8), "kept");
+  EXPECT_THAT(held(*open(100)), IsEmpty());
   store(*open(2), {1, 2, 3});
   EXPECT_THAT(held(*open(2)), ElementsAre(2, 3));
   open(0);

@@ -54,11 +54,13 @@ std::string read_input(const TextInput& input) {
   return checked_text(read_standard_input(), "standard input");
 }
 
-void write_output(std::string_view text) {
-  const std::string shown = isatty(STDOUT_FILENO) ? without_controls(text) : std::string(text);
+void write_output(std::string_view text) { write_to(STDOUT_FILENO, "the output", text); }
+
+void write_to(int descriptor, std::string_view name, std::string_view text) {
+  const std::string shown = isatty(descriptor) ? without_controls(text) : std::string(text);
   for (std::string_view rest = shown; !rest.empty();) {
-    const ssize_t written = write(STDOUT_FILENO, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) fail("cannot write the output: {}", std::strerror(errno));
+    const ssize_t written = write(descriptor, rest.data(), rest.size());
+    if (written < 0 && errno != EINTR) fail("cannot write {}: {}", name, std::strerror(errno));
     rest.remove_prefix(std::max<ssize_t>(written, 0));
   }
 }
@@ -76,6 +78,15 @@ void ProgressBar::show(std::string_view label, double fraction, std::string_view
     fmt::print(stderr, "{}\n", line);
   }
   last_tenth_ = fraction < 1 ? tenth : -1;
+}
+
+void ProgressBar::show_status(std::string_view text) {
+  line_is_open_ = true;
+  fmt::print(stderr, "\r{}\x1b[K", text);
+}
+
+void ProgressBar::erase() {
+  if (std::exchange(line_is_open_, false)) std::fputs("\r\x1b[K", stderr);
 }
 
 void ProgressBar::abandon() {

@@ -16,6 +16,8 @@ std::string read_input(const TextInput& input);
 // Writes to stdout at once. A terminal does not get control characters, with which a model could
 // drive it. A failed write is an error.
 void write_output(std::string_view text);
+// The same for any open file, which an error calls `name`.
+void write_to(int descriptor, std::string_view name, std::string_view text);
 
 // On stderr: a line that overwrites itself on a terminal, and one for each tenth elsewhere.
 class ProgressBar {
@@ -24,6 +26,9 @@ class ProgressBar {
   ProgressBar(const ProgressBar&) = delete;
 
   void show(std::string_view label, double fraction, std::string_view detail);
+  // For a terminal only: any text in the place of the bar, until it is erased.
+  void show_status(std::string_view text);
+  void erase();
   // Ends an unfinished bar's line, before an error is printed.
   void abandon();
 

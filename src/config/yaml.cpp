@@ -160,8 +160,9 @@ std::string with_unix_line_ends(std::string_view text) {
   return result;
 }
 
-// yaml-cpp reads some lines that are indented with tabs into the wrong section.
-void refuse_tabs(const std::string& path, const std::string& text) {
+// yaml-cpp reads some lines that are indented with tabs into the wrong section, and takes the
+// no-break spaces of a web page for letters.
+void refuse_false_spaces(const std::string& path, const std::string& text) {
   std::istringstream lines(text);
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
@@ -169,6 +170,9 @@ void refuse_tabs(const std::string& path, const std::string& text) {
     if (start == line.npos || line[start] == '#') continue;
     if (line[0] == '{') return;  // JSON, where indentation means nothing.
     if (line.find('\t') < start) fail("{}:{}: indent with spaces, not tabs", path, number);
+    if (line.find("\u00a0") < line.find_first_of("#'\"")) {
+      fail("{}:{}: this line has a no-break space; type an ordinary one", path, number);
+    }
   }
 }
 
@@ -181,7 +185,7 @@ YamlNode read_yaml_file(const std::string& path) {
   }
   const std::string text = with_unix_line_ends(read_text_file(path));
   if (text.find('\0') != text.npos) fail("{} is not text; save it as UTF-8", path);
-  refuse_tabs(path, text);
+  refuse_false_spaces(path, text);
 
   // yaml-cpp lets an open quote swallow the rest of a file, unless that ends in mid-line.
   std::istringstream stream(text + "\n#");

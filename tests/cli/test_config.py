@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from command_line import attempt, refusal, weft, weft_json
+from command_line import attempt, refusal, weft
 from locations import ROOT
 
 MANUAL = (ROOT / "docs" / "configuration.md").read_text()

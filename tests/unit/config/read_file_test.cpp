@@ -218,7 +218,7 @@ TEST_F(ConfigFile, AnUnknownKeyGetsTheNearestNameAndItsPlace) {
        ":2: max_tokens belongs under kv_cache_config, not at the top level"},
       {"kv_cache_config:\n  max_seq_len: 5",
        ":2: max_seq_len belongs at the top level, not under kv_cache_config"},
-      {"\xc2\xa0max_seq_len: 5", R"('\xc2\xa0max_seq_len'; the nearest is max_seq_len)"},
+      {"\u200bmax_seq_len: 5", R"('\xe2\x80\x8bmax_seq_len'; the nearest is max_seq_len)"},
   };
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(reading(text), testing::ThrowsMessage<Error>(EndsWith(message)));
@@ -324,6 +324,7 @@ TEST_F(ConfigFile, BrokenYamlIsNamedWithItsLine) {
       {"dtype: auto\n\ndtype: float32", ":3: 'dtype' is already on line 1"},
       {"dtype: auto\n---\nmax_seq_len: 1", ":3: a second document"},
       {"dtype: auto\n  max_seq_len: 1", ":2: this is not valid YAML"},
+      {"dtype: auto # \u00a0\nmax_seq_len:\u00a01", ":2: this line has a no-break space"},
       {"dtype: [auto", ":1: this is not valid YAML"},
       {"dtype: auto\nbackend: 'pytorch\nmax_seq_len: 1\n", ":2: this is not valid YAML"},
       {",", ":1: this is not valid YAML"},

@@ -5,13 +5,11 @@
 #include <numeric>
 #include <random>
 
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/json.h"
 #include "base/memory.h"
 #include "engine/runner.h"
-#include "formats/locate.h"
 #include "terminal.h"
 
 namespace weft::cli {
@@ -20,35 +18,44 @@ namespace {
 // Sequences of random tokens that advance together.
 class Streams {
  public:
-  Streams(Runner& runner, int count, int length, int vocabulary)
-      : runner_(runner), sequences_(count) {
+  Streams(Runner& runner, int count, int length) : runner_(runner), sequences_(count) {
     std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed): runs should match
+    const int vocabulary = runner.plan().spec.vocabulary;
     for (Sequence& sequence : sequences_) {
       sequence.tokens.resize(length);
       for (TokenId& token : sequence.tokens) token = static_cast<TokenId>(random() % vocabulary);
+      need_room(runner.cache().open(sequence.cache, {}, 1));
     }
   }
 
-  void rewind(int position) {
-    for (Sequence& sequence : sequences_) sequence.computed = position;
+  // Goes on from where `from` stands, and leaves it there.
+  Streams(const Streams& from) : runner_(from.runner_), sequences_(from.sequences_.size()) {
+    for (size_t i = 0; i < sequences_.size(); ++i) {
+      sequences_[i].tokens = from.sequences_[i].tokens;
+      need_room(runner_.cache().fork(sequences_[i].cache, from.sequences_[i].cache, 1));
+    }
+  }
+
+  ~Streams() {
+    for (Sequence& sequence : sequences_) runner_.cache().close(sequence.cache, sequence.tokens);
   }
 
   // Adds `tokens` to every stream, in full steps, with logits for the last of each.
   void advance(int tokens) {
-    std::vector<Chunk> chunks;
     int room = runner_.plan().limits.max_rows;
     for (Sequence& sequence : sequences_) {
-      sequence.first_output = sequence.computed + tokens;
-      for (int left = tokens; left > 0;) {
-        chunks.push_back({&sequence, std::min(left, room)});
-        left -= chunks.back().tokens;
-        room -= chunks.back().tokens;
+      sequence.next_output = sequence.cache.history() + tokens;
+      while (sequence.cache.capacity() < sequence.next_output) {
+        const int end = std::min(sequence.next_output, sequence.cache.history() + room);
+        need_room(runner_.cache().grow(sequence.cache, end));
+        batch_.push_back(&sequence);
+        room -= sequence.rows();
         if (room > 0) continue;
-        runner_.run(std::exchange(chunks, {}));
+        run_batch();
         room = runner_.plan().limits.max_rows;
       }
     }
-    if (!chunks.empty()) runner_.run(chunks);
+    if (!batch_.empty()) run_batch();
   }
 
   // Tokens a second, over all streams.
@@ -60,7 +67,20 @@ class Streams {
   }
 
  private:
+  void need_room(bool found) const {
+    if (found) return;
+    fail("not enough memory: the streams need more cache than the {} that it may take",
+         format_bytes(runner_.plan().cache_bytes));
+  }
+
+  void run_batch() {
+    runner_.run(batch_);
+    for (Sequence* one : batch_) runner_.cache().commit(one->cache, {}, one->cache.capacity());
+    batch_.clear();
+  }
+
   Runner& runner_;
+  std::vector<Sequence*> batch_;
   std::vector<Sequence> sequences_;
 };
 
@@ -102,30 +122,30 @@ void bench(Config config, const BenchOptions& options) {
   config.max_batch_size = options.streams;
   config.max_num_tokens = std::max(config.max_num_tokens, options.streams);
 
-  std::unique_ptr<Backend> backend = open_backend(config);
-  const Checkpoint checkpoint(locate_model(config.model, config.on_download));
-  Runner runner(checkpoint, config, std::move(backend));
-  const LoadPlan& plan = runner.plan();
-  const int64_t slots = int64_t{options.streams} * ceil_div(length, kPageTokens);
-  if (length > plan.context()) {
-    fail("the benchmark needs a context of {} tokens, but it holds {}", length, plan.context());
+  config = without_shortcuts(config);
+  const ModelSet models(config);
+  const LoadPlan plan = models.plan(config);
+  if (length > plan.context) {
+    fail("the benchmark needs a context of {} tokens, but it holds {}", length, plan.context);
   }
-  if (slots > plan.slots) {
+  const size_t cache_bytes = options.streams * plan.target.cache_bytes_for(length);
+  if (cache_bytes > plan.target.cache_bytes) {
     fail("not enough memory: the streams need a cache of {}, and it may take {}",
-         format_bytes(slots * plan.slot_bytes), format_bytes(plan.slots * plan.slot_bytes));
+         format_bytes(cache_bytes), format_bytes(plan.target.cache_bytes));
   }
+  Runner runner(models.backend(), models.target(), plan.target);
 
-  Streams streams(runner, options.streams, length, checkpoint.spec().vocabulary);
-  streams.advance(options.depth);
-  streams.advance(std::clamp(options.prompt, 1,
-                             std::max(1, plan.limits.max_rows / options.streams)));  // Warm-up.
+  Streams at_depth(runner, options.streams, length);
+  at_depth.advance(options.depth);
+  const int step_tokens = std::max(1, config.max_num_tokens / options.streams);
+  Streams{at_depth}.advance(std::clamp(options.prompt, 1, step_tokens));  // Warm-up.
   Rates prefill;
   Rates decode;
   for (int repetition = 1; repetition <= options.repetitions; ++repetition) {
-    streams.rewind(options.depth);
-    if (options.prompt > 0) prefill.samples.push_back(streams.time(1, options.prompt));
-    streams.rewind(decode_from);
-    if (options.generate > 0) decode.samples.push_back(streams.time(options.generate, 1));
+    std::optional<Streams> streams(at_depth);
+    if (options.prompt > 0) prefill.samples.push_back(streams->time(1, options.prompt));
+    if (options.streams == 1) streams.emplace(at_depth);
+    if (options.generate > 0) decode.samples.push_back(streams->time(options.generate, 1));
     progress_bar().show("measuring", 1.0 * repetition / options.repetitions, "");
   }
 
@@ -136,9 +156,9 @@ void bench(Config config, const BenchOptions& options) {
   write_output(
       fmt::format("{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
                   "\"cache_bytes\":{},\"peak_memory_bytes\":{}}}\n",
-                  quote_json(runner.backend().description()), options.prompt, options.generate,
+                  quote_json(models.backend().description()), options.prompt, options.generate,
                   options.depth, options.streams, prefill.json("prefill"), decode.json("decode"),
-                  slots * plan.slot_bytes, peak_memory()));
+                  cache_bytes, peak_memory()));
 }
 
 }  // namespace weft::cli

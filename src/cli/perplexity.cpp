@@ -2,9 +2,7 @@
 
 #include "base/error.h"
 #include "engine/model_text.h"
-#include "engine/runner.h"
-#include "engine/scheduler.h"
-#include "formats/locate.h"
+#include "engine/step_loop.h"
 #include "terminal.h"
 
 namespace weft::cli {
@@ -23,23 +21,23 @@ struct Losses {
 };
 
 // Scores the second half of a chunk, which has the first half to go on.
-void score(Runner& runner, std::vector<TokenId> tokens, Losses& losses) {
+void score(StepLoop& loop, std::vector<TokenId> tokens, Losses& losses) {
   const int length = static_cast<int>(tokens.size());
   Sequence sequence{.tokens = std::move(tokens),
-                    .first_output = length / 2 + 1,
+                    .next_output = length / 2 + 1,
                     .max_length = length,
                     .sampling = SamplingState({.logprobs = 0}, {}, 0, {})};
-  Scheduler scheduler(runner.plan().limits, runner.plan().slots);
-  scheduler.add(sequence);
-  while (sequence.pending() > 0) {
-    for (const Token& token : runner.run(scheduler.plan())) {
+  loop.scheduler().add(sequence);
+  do {
+    loop.step([&](const Sequence&, const Token& token, int) {
       if (token.id == kNoToken) fail("the model's logits are not numbers; its weights are damaged");
       ++losses.count;
       losses.sum -= token.logprob;
       losses.sum_of_squares += token.logprob * token.logprob;
-    }
-  }
-  runner.release(sequence);
+      return true;
+    });
+  } while (sequence.pending() > 0);
+  loop.scheduler().remove(sequence);
 }
 
 }  // namespace
@@ -51,8 +49,9 @@ void perplexity(Config config, const PerplexityOptions& options) {
   std::string text = read_input(options.input);
   if (text.ends_with('\n')) text.pop_back();
 
-  std::unique_ptr<Backend> backend = open_backend(config);
-  const Checkpoint checkpoint(locate_model(config.model, config.on_download));
+  config = without_shortcuts(config);
+  const ModelSet models(config);
+  const Checkpoint& checkpoint = models.target().checkpoint;
   const int longest = config.max_seq_len > 0 ? config.max_seq_len : checkpoint.spec().context;
   in_range("--context", options.context, 4, longest);
   if (config.max_seq_len == 0) config.max_seq_len = options.context;
@@ -67,13 +66,14 @@ void perplexity(Config config, const PerplexityOptions& options) {
   }
   if (options.chunks > 0) chunks = std::min(chunks, options.chunks);
 
-  Runner runner(checkpoint, config, std::move(backend));
+  Runner runner(models.backend(), models.target(), models.plan(config).target);
+  StepLoop loop(config, runner, nullptr);
   Losses losses;
   for (int i = 0; i < chunks; ++i) {
     const auto first = tokens.begin() + int64_t{i} * options.context;
     std::vector<TokenId> chunk(first, first + options.context);
     if (tokenizer.adds_bos()) chunk[0] = tokens[0];
-    score(runner, std::move(chunk), losses);
+    score(loop, std::move(chunk), losses);
     progress_bar().show("scoring", (i + 1.0) / chunks, fmt::format("{:.4f}", losses.perplexity()));
   }
   write_output(options.json

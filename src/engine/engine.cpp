@@ -3,142 +3,178 @@
 #include <map>
 
 #include "base/error.h"
+#include "engine/model_drafter.h"
 #include "engine/model_text.h"
-#include "engine/runner.h"
-#include "engine/scheduler.h"
-#include "formats/locate.h"
+#include "engine/ngram_drafter.h"
+#include "engine/open_tiers.h"
+#include "engine/step_loop.h"
 #include "text/output_stream.h"
 
 namespace weft {
 namespace {
 
+constexpr int kMaxReplies = 1024;
+
 void append(Output& whole, Output part) {
-  whole.text += part.text;
+  part.text = std::move(whole.text) + part.text;
   std::ranges::move(part.tokens, std::back_inserter(whole.tokens));
-  whole.prompt_tokens = part.prompt_tokens;
-  whole.finish = part.finish;
-  whole.error = std::move(part.error);
+  part.tokens = std::move(whole.tokens);
+  whole = std::move(part);
 }
+
+// A sequence with its text.
+struct Reply : Sequence {
+  explicit Reply(OutputStream text) : stream(std::move(text)) {}
+
+  OutputStream stream;
+  bool ignore_eos = false;
+  Output unsent;  // With the request's id, and all that the caller has not yet been given.
+};
 
 }  // namespace
 
 class Engine::State {
-  struct Job {
-    Sequence sequence;
-    OutputStream stream;
-    bool ignore_eos = false;
-  };
-
  public:
-  State(const Config& config, std::unique_ptr<Backend> backend)
-      : checkpoint_(locate_model(config.model, config.on_download)),
-        text_(checkpoint_),
-        runner_(checkpoint_, config, std::move(backend)),
-        scheduler_(runner_.plan().limits, runner_.plan().slots) {}
+  explicit State(const Config& config)
+      : models_(config),
+        text_(models_.target().checkpoint),
+        plan_(checked_plan(config)),
+        runner_(models_.backend(), models_.target(), plan_.target,
+                open_tiers(config.kv_cache, models_.target(), plan_.target, models_.backend())),
+        drafter_(make_drafter(config.speculative)),
+        loop_(config, runner_, drafter_.get()) {}
 
   const ModelText& text() const { return text_; }
-  int context() const { return runner_.plan().context(); }
-  bool idle() const { return jobs_.empty(); }
+  int context() const { return plan_.context; }
+  bool idle() const { return replies_.empty(); }
 
   RequestId submit(const Request& request) {
-    const SamplingParams& params = request.sampling;
-    const int max_tokens = params.max_tokens.value_or(context());
+    in_range("n", request.n, 1, kMaxReplies);
+    const int max_tokens = request.sampling.max_tokens.value_or(context());
     if (max_tokens < 1) fail("max_tokens is {}, but must be at least 1", max_tokens);
-    std::vector<TokenId> prompt = text_.encode_prompt(request);
-    if (std::ssize(prompt) >= context()) {
+    const EncodedPrompt prompt = text_.encode_prompt(request);
+    if (std::ssize(prompt.tokens) >= context()) {
       fail(
           "the prompt has {} tokens, but the context holds {} and must fit a reply too; shorten it",
-          prompt.size(), context());
+          prompt.tokens.size(), context());
     }
-    const int length = static_cast<int>(prompt.size());
-    SamplingState sampling(params, checkpoint_.generation_defaults(), checkpoint_.spec().vocabulary,
-                           prompt);
-    const bool is_chat = std::holds_alternative<std::vector<Message>>(request.prompt);
-    // Made apart, because GCC 12 destroys a nested aggregate twice if a later member throws.
-    OutputStream stream(text_.tokenizer(), params.stop, is_chat);
+    const Reply first = make_reply(request, prompt, max_tokens);
 
     const RequestId id{++submitted_};
-    Job job{.sequence = {.id = id,
-                         .tokens = std::move(prompt),
-                         .first_output = length,
-                         .max_length = length + std::min(max_tokens, context() - length),
-                         .sampling = std::move(sampling)},
-            .stream = std::move(stream),
-            .ignore_eos = params.ignore_eos};
-    scheduler_.add(jobs_.emplace(id, std::move(job)).first->second.sequence);
+    for (int index = 0; index < request.n; ++index) {
+      Reply& reply = replies_.emplace(std::pair(id, index), first).first->second;
+      reply.unsent.id = id;
+      reply.unsent.index = index;
+      reply.sampling.advance_seed(index);
+      if (index > 0) reply.leader = &replies_.at({id, 0});
+      loop_.scheduler().add(reply);
+    }
     return id;
   }
 
   std::vector<Output> step() {
-    const std::span<const Chunk> chunks = scheduler_.plan();
-    if (chunks.empty()) return {};
-    const Token* chosen = runner_.run(chunks).data();
+    const Batch batch = loop_.step([this](Sequence& sequence, const Token& token, int) {
+      return accept(static_cast<Reply&>(sequence), token);
+    });
     std::vector<Output> outputs;
-    for (const Chunk& chunk : chunks) {
-      Job& job = jobs_.at(chunk.sequence->id);
-      Output& output = outputs.emplace_back(empty_output(job));
-      if (job.sequence.pending() == 0) accept(job, *chosen++, output);
-      if (output.finish != FinishReason::None) end(job, output);
-    }
+    outputs.reserve(batch.size());
+    for (Sequence* sequence : batch) outputs.push_back(send(static_cast<Reply&>(*sequence)));
     return outputs;
   }
 
   Output cancel(RequestId id) {
-    const auto found = jobs_.find(id);
-    if (found == jobs_.end()) return {.id = id};
-    Output output = empty_output(found->second);
-    output.finish = FinishReason::Cancelled;
-    end(found->second, output);
-    return output;
+    Output first{.id = id};
+    const auto begin = [&] { return replies_.lower_bound({id, 0}); };
+    for (auto next = begin(); next != replies_.end() && next->first.first == id; next = begin()) {
+      next->second.unsent.finish = FinishReason::Cancelled;
+      Output last = send(next->second);
+      if (first.finish == FinishReason::None) first = std::move(last);
+    }
+    return first;
   }
 
  private:
-  static Output empty_output(const Job& job) {
-    return {.id = job.sequence.id, .prompt_tokens = job.sequence.first_output};
+  LoadPlan checked_plan(const Config& config) const {
+    if (models_.draft()) check_same_vocabulary(text_.tokenizer(), models_.draft()->checkpoint);
+    return models_.plan(config);
   }
 
-  void accept(Job& job, const Token& token, Output& output) const {
+  std::unique_ptr<Drafter> make_drafter(const SpeculativeConfig& config) {
+    if (config.kind == Speculation::Off) return nullptr;
+    if (!plan_.draft) return std::make_unique<NGramDrafter>(config.max_matching_ngram_size);
+    draft_runner_.emplace(models_.backend(), *models_.draft(), *plan_.draft);
+    return std::make_unique<ModelDrafter>(*draft_runner_, plan_.target.spec.vocabulary);
+  }
+
+  Reply make_reply(const Request& request, const EncodedPrompt& prompt, int max_tokens) const {
+    const Checkpoint& checkpoint = models_.target().checkpoint;
+    const bool is_chat = std::holds_alternative<std::vector<Message>>(request.prompt);
+    Reply reply(OutputStream(text_.tokenizer(), request.sampling.stop, is_chat));
+    reply.tokens = prompt.tokens;
+    reply.next_output = reply.length();
+    reply.max_length = reply.length() + std::min(max_tokens, context() - reply.length());
+    reply.sampling = SamplingState(request.sampling, checkpoint.generation_defaults(),
+                                   checkpoint.spec().vocabulary, prompt.tokens);
+    reply.priority = request.priority;
+    reply.salt = request.cache_salt;
+    reply.forks = prompt.forks;
+    reply.ignore_eos = request.sampling.ignore_eos;
+    reply.unsent.prompt_tokens = reply.length();
+    return reply;
+  }
+
+  // False if the token ends the reply.
+  bool accept(Reply& reply, const Token& token) const {
+    Output& output = reply.unsent;
     if (token.id == kNoToken) {
       output.finish = FinishReason::Failed;
       output.error = "no token can be chosen: the weights are damaged, or logit_bias bans them all";
-      return;
+      return false;
     }
-    Sequence& sequence = job.sequence;
-    sequence.tokens.push_back(token.id);
-    sequence.sampling.record(token.id);
     output.tokens.push_back(token);
-    const bool is_end = !job.ignore_eos && text_.ends_reply(token.id);
-    if (!is_end) output.text = job.stream.push(token.id);
-    if (is_end || job.stream.stopped()) {
+    const bool is_end = !reply.ignore_eos && text_.ends_reply(token.id);
+    if (!is_end) output.text += reply.stream.push(token.id);
+    if (is_end || reply.stream.stopped()) {
       output.finish = FinishReason::Stop;
-    } else if (std::ssize(sequence.tokens) == sequence.max_length) {
+    } else if (reply.length() == reply.max_length) {
       output.finish = FinishReason::Length;
     }
+    return output.finish == FinishReason::None;
   }
 
-  void end(Job& job, Output& output) {
-    output.text += job.stream.finish();
-    scheduler_.remove(job.sequence);
-    runner_.release(job.sequence);
-    jobs_.erase(output.id);
+  // Takes what a reply has to show, and removes it if it has ended.
+  Output send(Reply& reply) {
+    Output output = std::move(reply.unsent);
+    reply.unsent = {.id = output.id, .prompt_tokens = output.prompt_tokens, .index = output.index};
+    output.cached_tokens = reply.cached_tokens.value_or(0);
+    output.drafted_tokens = reply.drafted_tokens;
+    output.accepted_tokens = reply.accepted_tokens;
+    if (output.finish == FinishReason::None) return output;
+    output.text += reply.stream.finish();
+    loop_.scheduler().remove(reply);
+    replies_.erase({output.id, output.index});
+    return output;
   }
 
-  Checkpoint checkpoint_;
+  ModelSet models_;
   ModelText text_;
+  LoadPlan plan_;
   Runner runner_;
-  Scheduler scheduler_;
-  std::map<RequestId, Job> jobs_;
+  std::optional<Runner> draft_runner_;
+  std::unique_ptr<Drafter> drafter_;
+  StepLoop loop_;
+  std::map<std::pair<RequestId, int>, Reply> replies_;  // By request and index.
   uint64_t submitted_ = 0;
 };
 
-Engine::Engine(const Config& config)
-    : state_(std::make_unique<State>(config, open_backend(config))) {}
+Engine::Engine(const Config& config) : state_(std::make_unique<State>(config)) {}
 Engine::Engine(Engine&&) noexcept = default;
 Engine& Engine::operator=(Engine&&) noexcept = default;
 Engine::~Engine() = default;
 
 Output Engine::generate(const Request& request, const std::function<bool(const Output&)>& on_step) {
   if (!idle()) fail("generate needs an idle engine; finish or cancel the submitted requests first");
+  if (request.n != 1) fail("n is {}, but generate gives one reply; use submit", request.n);
   Output whole{.id = submit(request)};
   try {
     while (!idle()) {

@@ -1,10 +1,40 @@
 #include "engine/model_text.h"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
 
 #include "base/error.h"
 
 namespace weft {
+namespace {
+
+// Where later chats may part from this one, in bytes: before any message, and most likely after
+// the system message, before the last one, and before the generation prompt, which some templates
+// write differently once it is history.
+std::map<size_t, Likelihood> fork_offsets(std::span<const Message> messages,
+                                          const RenderedChat& chat) {
+  std::map<size_t, Likelihood> forks;
+  for (const size_t offset : chat.message_offsets) forks[offset] = Likelihood::Spare;
+  forks[chat.message_offsets.back()] = Likelihood::Expected;
+  forks[chat.generation_prompt_offset] = Likelihood::Expected;
+
+  const size_t user = std::ranges::find(messages, "user", &Message::role) - messages.begin();
+  if (user == messages.size()) return forks;
+  size_t system_end = chat.message_offsets[user];
+  if (user > 0 && chat.message_offsets[user - 1] == system_end) {
+    // The template has put the system message inside the user's turn, perhaps trimmed.
+    std::string_view system = messages[user - 1].content;
+    system.remove_prefix(std::min(system.find_first_not_of(" \t\r\n"), system.size()));
+    system = system.substr(0, system.find_last_not_of(" \t\r\n") + 1);
+    const size_t found = chat.text.text.find(system, system_end);
+    if (found != std::string::npos) system_end = found + system.size();
+  }
+  forks[system_end] = Likelihood::Expected;
+  return forks;
+}
+
+}  // namespace
 
 Tokenizer load_tokenizer(const Checkpoint& checkpoint) {
   return checkpoint.gguf() ? Tokenizer::from_gguf(*checkpoint.gguf())
@@ -28,26 +58,50 @@ bool ModelText::ends_reply(TokenId token) const {
   return std::ranges::find(end_tokens_, token) != end_tokens_.end();
 }
 
-std::vector<TokenId> ModelText::encode_prompt(const Request& request) const {
-  std::vector<TokenId> tokens;
+EncodedPrompt ModelText::encode_prompt(const Request& request) const {
+  EncodedPrompt prompt;
   if (const auto* messages = std::get_if<std::vector<Message>>(&request.prompt)) {
-    tokens = encode_chat(*messages);
+    prompt = encode_chat(*messages);
   } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
-    tokens = tokenizer_.encode(*text, {.add_special_tokens = true});
+    prompt.tokens = tokenizer_.encode(*text, {.add_special_tokens = true});
   } else {
-    tokens = std::get<std::vector<TokenId>>(request.prompt);
+    prompt.tokens = std::get<std::vector<TokenId>>(request.prompt);
   }
-  if (tokens.empty()) fail("the prompt is empty, and this model has no token to start from");
-  check_tokens(tokens, vocabulary_);
-  return tokens;
+  if (prompt.tokens.empty()) fail("the prompt is empty, and this model has no token to start from");
+  check_tokens(prompt.tokens, vocabulary_);
+  // The same prompt again needs its last token computed, for the logits.
+  prompt.forks.push_back({static_cast<int>(prompt.tokens.size()) - 1});
+  return prompt;
 }
 
-std::vector<TokenId> ModelText::encode_chat(std::span<const Message> messages) const {
+EncodedPrompt ModelText::encode_chat(std::span<const Message> messages) const {
   if (!template_error_.empty()) throw Error(template_error_);
   if (!chat_template_) fail("this model has no chat template; give it plain text (--raw)");
   if (messages.empty()) fail("a chat needs at least one message");
+  const RenderedChat chat = chat_template_->render(messages);
+  const std::map<size_t, Likelihood> forks = fork_offsets(messages, chat);
+  std::vector<size_t> offsets;
+  std::ranges::copy(std::views::keys(forks), std::back_inserter(offsets));
   // The template alone decides on a BOS, so there is never a second.
-  return tokenizer_.encode_marked(chat_template_->render(messages).text, {}).tokens;
+  Tokenizer::Encoding encoding = tokenizer_.encode_marked(chat.text, offsets);
+  EncodedPrompt prompt{std::move(encoding.tokens)};
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    prompt.forks.push_back({static_cast<int>(encoding.mark_offsets[i]), forks.at(offsets[i])});
+  }
+  return prompt;
+}
+
+void check_same_vocabulary(const Tokenizer& target, const Checkpoint& draft) {
+  const Tokenizer own = load_tokenizer(draft);
+  for (TokenId token = 0; token < std::min(target.size(), own.size()); ++token) {
+    // Models of one family often rename their reserved tokens.
+    if (target.is_control(token) || own.is_control(token)) continue;
+    if (target.piece(token).empty() || own.piece(token).empty()) continue;
+    if (target.piece(token) == own.piece(token)) continue;
+    fail("the draft model {} has another vocabulary than the model (first at token {}); use a "
+         "smaller model of the same family",
+         draft.path().string(), token);
+  }
 }
 
 void check_tokens(std::span<const TokenId> tokens, int vocabulary) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cache/cached_sequence.h"
 #include "model/checkpoint.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
@@ -14,6 +15,14 @@ Tokenizer load_tokenizer(const Checkpoint& checkpoint);
 // A tokenizer may have more tokens than its model, and a caller may pass any number.
 void check_tokens(std::span<const TokenId> tokens, int vocabulary);
 
+// Fails unless a draft model's token ids mean what the target's do.
+void check_same_vocabulary(const Tokenizer& target, const Checkpoint& draft);
+
+struct EncodedPrompt {
+  std::vector<TokenId> tokens;  // Never empty, and all in the model's vocabulary.
+  std::vector<ForkPoint> forks;
+};
+
 // A model's way between text and tokens.
 class ModelText {
  public:
@@ -23,11 +32,10 @@ class ModelText {
   bool has_chat_template() const { return chat_template_ || !template_error_.empty(); }
   bool ends_reply(TokenId token) const;
 
-  // Never empty, and every token is in the model's vocabulary.
-  std::vector<TokenId> encode_prompt(const Request& request) const;
+  EncodedPrompt encode_prompt(const Request& request) const;
 
  private:
-  std::vector<TokenId> encode_chat(std::span<const Message> messages) const;
+  EncodedPrompt encode_chat(std::span<const Message> messages) const;
 
   Tokenizer tokenizer_;
   std::optional<ChatTemplate> chat_template_;

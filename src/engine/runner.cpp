@@ -1,74 +1,113 @@
 #include "engine/runner.h"
 
+#include <chrono>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
 
 namespace weft {
-namespace {
 
-WeightSources find_weights_and_let_go(const Checkpoint& checkpoint, const Config& config) {
-  WeightSources weights = find_weights(checkpoint, quantize_type(config));
-  checkpoint.release_pages();
-  return weights;
-}
-
-}  // namespace
-
-Runner::Runner(const Checkpoint& checkpoint, const Config& config, std::unique_ptr<Backend> backend)
-    : Runner(checkpoint, config, backend, find_weights_and_let_go(checkpoint, config)) {}
-
-Runner::Runner(const Checkpoint& checkpoint, const Config& config,
-               std::unique_ptr<Backend>& backend, const WeightSources& weights)
-    : spec_(checkpoint.spec()),
-      backend_(std::move(backend)),
-      plan_(plan_load(config, spec_, weights, *backend_, backend_->free_memory())),
-      decoder_(*backend_, spec_, weights, plan_.limits, plan_.repack),
-      pages_(plan_.slots, static_cast<int>(spec_.layers.size()), plan_.slot_bytes / spec_.layers.size()),
-      pool_(backend_->allocate(plan_.slot_bytes * plan_.slots)) {
-  if (plan_.repack) checkpoint.release_pages();
-  log::info(fmt::format("{} model, {} {}, context of {}, on {}", checkpoint.family().name,
+Runner::Runner(Backend& backend, const ModelFiles& files, ModelPlan plan, TierSet tiers)
+    : backend_(backend),
+      plan_(std::move(plan)),
+      decoder_(backend, plan_.spec, files.weights, plan_.limits, plan_.repack),
+      pool_(backend.allocate(plan_.cache_bytes)),
+      cache_(plan_.layout, plan_.cache_bytes, *this, std::move(tiers)),
+      edits_(plan_.limits.max_outputs) {
+  // At most one for each row, and steps hold views of them.
+  saves_.reserve(plan_.limits.max_rows);
+  // Now, so that a full cache cannot leave padding without its pages.
+  if (!plan_.padded_sizes.empty()) {
+    dummy_.tokens = {0};
+    dummy_.next_output = 2;
+    WEFT_ASSERT(cache_.open(dummy_.cache, {}, 1) && cache_.grow(dummy_.cache, 1));
+  }
+  if (plan_.repack) files.checkpoint.release_pages();
+  log::info(fmt::format("{} model, {} {}, on {}", files.checkpoint.family().name,
                         format_bytes(plan_.weight_bytes), plan_.repack ? "in memory" : "mapped",
-                        plan_.context(), backend_->description()));
+                        backend.description()));
 }
 
-std::span<const Token> Runner::run(std::span<const Chunk> chunks) {
+std::span<const Token> Runner::run(Batch batch) {
   tokens_.clear();
   sequences_.clear();
+  saves_.clear();
   output_rows_.clear();
   samples_.clear();
-  for (const Chunk& chunk : chunks) add_rows(chunk);
-  WEFT_ASSERT(std::ssize(tokens_) <= plan_.limits.max_rows);
-  WEFT_ASSERT(std::ssize(samples_) <= plan_.limits.max_outputs);
+  for (Sequence* sequence : batch) add_rows(*sequence);
+  pad(batch);
 
-  const StepInput input{static_cast<int>(spec_.layers.size()), tokens_, sequences_, output_rows_};
-  const std::span<const Token> outputs = backend_->wait(decoder_.enqueue(input, samples_, *pool_));
-  for (const Chunk& chunk : chunks) chunk.sequence->computed += chunk.tokens;
+  const StepInput input{.layers = plan_.layout.layers(),
+                        .tokens = tokens_,
+                        .sequences = sequences_,
+                        .output_rows = output_rows_,
+                        .block_tokens = plan_.layout.block_tokens()};
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  const std::span<const Token> outputs = backend_.wait(decoder_.enqueue(input, samples_, *pool_));
+  device_seconds_ = std::chrono::duration<double>(Clock::now() - start).count();
   return outputs;
 }
 
-void Runner::add_rows(const Chunk& chunk) {
-  Sequence& sequence = *chunk.sequence;
-  const int end = sequence.computed + chunk.tokens;
-  pages_.grow(sequence.pages, end);
+void Runner::add_rows(Sequence& sequence) {
+  WEFT_ASSERT(rows() + sequence.rows() <= plan_.limits.max_rows);
+  const int first = sequence.cache.first_new();
+  const PageTables& tables = cache_.tables(sequence.cache);
+  const size_t layers = plan_.layout.layers();
+  const auto state = [&](size_t i) { return std::span(tables.states).subspan(i * layers, layers); };
+  const size_t first_save = saves_.size();
+  for (size_t i = 1; i < tables.state_positions.size(); ++i) {
+    saves_.push_back({tables.state_positions[i] - first, state(i)});
+  }
   sequences_.push_back(
-      {static_cast<int>(tokens_.size()), chunk.tokens, sequence.computed, sequence.pages});
-  for (int position = sequence.computed; position < end; ++position) {
-    if (position >= end - chunk.outputs()) {
-      output_rows_.push_back(static_cast<int>(tokens_.size()));
-      samples_.push_back(sequence.sampling.row(position + 1));
-      if (position + 1 < std::ssize(sequence.tokens)) {
-        samples_.back().forced = sequence.tokens[position + 1];
-      }
-    }
-    tokens_.push_back(sequence.tokens[position]);
+      {.first_row = rows(),
+       .rows = sequence.rows(),
+       .first_position = first,
+       .pages = tables.blocks,
+       .state = first > 0 && !tables.states.empty() ? state(0) : std::span<const PageId>(),
+       .saves = std::span(saves_).subspan(first_save)});
+
+  for (int position = first; position < sequence.cache.capacity(); ++position) {
+    if (position + 1 >= sequence.next_output) add_output(sequence, position + 1);
+    const int draft = position - sequence.length();
+    tokens_.push_back(draft < 0 ? sequence.tokens[position] : sequence.drafts[draft]);
   }
 }
 
+// Has the next row choose or score the token at `position`.
+void Runner::add_output(const Sequence& sequence, int position) {
+  WEFT_ASSERT(samples_.size() < edits_.size());
+  const Tokens assumed = Tokens(sequence.drafts).first(std::max(0, position - sequence.length()));
+  SampleRow row = sequence.sampling.row(position, assumed, edits_[samples_.size()]);
+  if (position < sequence.length()) row.forced = sequence.tokens[position];
+  samples_.push_back(row);
+  output_rows_.push_back(rows());
+}
+
+// Dummy rows write to pages of their own, and have no outputs.
+void Runner::pad(Batch batch) {
+  const auto size = std::ranges::lower_bound(plan_.padded_sizes, rows());
+  if (rows() != std::ssize(batch) || size == plan_.padded_sizes.end()) return;
+  while (rows() < *size) add_rows(dummy_);
+}
+
 std::vector<float> Runner::read_logits() {
-  std::vector<float> logits(samples_.size() * spec_.vocabulary);
-  backend_->read(decoder_.logits(), logits);
+  std::vector<float> logits(samples_.size() * plan_.spec.vocabulary);
+  backend_.read(decoder_.logits(), logits);
   return logits;
+}
+
+void Runner::copy(PageId from, PageId to, size_t bytes) {
+  backend_.copy_page(*pool_, from, to, bytes);
+}
+
+void Runner::read(PageId page, std::span<std::byte> bytes) {
+  backend_.read_page(*pool_, page, bytes);
+}
+
+void Runner::write(PageId page, std::span<const std::byte> bytes) {
+  backend_.write_page(*pool_, page, bytes);
 }
 
 }  // namespace weft

@@ -3,48 +3,56 @@
 #include <memory>
 #include <span>
 
-#include "engine/load_plan.h"
+#include "cache/kv_cache.h"
+#include "engine/model_set.h"
 #include "engine/sequence.h"
 
 namespace weft {
 
-// A model on a back end, with its cache. It turns chunks into steps and runs them.
-class Runner {
+// The sequences of a step. Each has grown by the rows that it adds.
+using Batch = std::span<Sequence* const>;
+
+// A model on a back end, with its cache. It lays a batch out as one step and runs it.
+class Runner : private PageMemory {
  public:
-  // The checkpoint must outlive it.
-  Runner(const Checkpoint& checkpoint, const Config& config, std::unique_ptr<Backend> backend);
+  // The back end and the files must outlive it.
+  Runner(Backend& backend, const ModelFiles& files, ModelPlan plan, TierSet tiers = {});
 
-  const LoadPlan& plan() const { return plan_; }
-  const Backend& backend() const { return *backend_; }
+  const ModelPlan& plan() const { return plan_; }
+  KvCache& cache() { return cache_; }
 
-  // Gives the chunks pages, runs them, and moves each sequence's `computed` on. Returns a token for
-  // each output row, in order. They must fit plan().limits and the free pages.
-  std::span<const Token> run(std::span<const Chunk> chunks);
+  // Returns a token for each output row, in order. The batch must fit plan().limits. The caller
+  // commits each sequence afterwards.
+  std::span<const Token> run(Batch batch);
 
-  // Frees a sequence's pages.
-  void release(Sequence& sequence) { pages_.release(sequence.pages); }
-  const PagePool& pages() const { return pages_; }
-
-  // Of the last step's output rows.
+  // Of the last step.
+  int rows() const { return static_cast<int>(tokens_.size()); }
+  double device_seconds() const { return device_seconds_; }
   std::vector<float> read_logits();
 
  private:
-  Runner(const Checkpoint& checkpoint, const Config& config, std::unique_ptr<Backend>& backend,
-         const WeightSources& weights);
+  void copy(PageId from, PageId to, size_t bytes) override;
+  void read(PageId page, std::span<std::byte> bytes) override;
+  void write(PageId page, std::span<const std::byte> bytes) override;
 
-  void add_rows(const Chunk& chunk);
+  void add_rows(Sequence& sequence);
+  void add_output(const Sequence& sequence, int position);
+  void pad(Batch batch);
 
-  const ModelSpec& spec_;
-  std::unique_ptr<Backend> backend_;
-  LoadPlan plan_;
+  Backend& backend_;
+  ModelPlan plan_;
   Decoder decoder_;
-  PagePool pages_;
   std::unique_ptr<Buffer> pool_;
+  KvCache cache_;
+  Sequence dummy_;
 
   std::vector<TokenId> tokens_;
   std::vector<StepSequence> sequences_;
+  std::vector<StateSave> saves_;
   std::vector<int> output_rows_;
   std::vector<SampleRow> samples_;
+  std::vector<std::vector<LogitEdit>> edits_;  // By output row.
+  double device_seconds_ = 0;
 };
 
 }  // namespace weft

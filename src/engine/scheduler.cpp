@@ -1,50 +1,228 @@
 #include "engine/scheduler.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 
 namespace weft {
 namespace {
 
-int slots_at_longest(const Sequence& sequence) {
-  return ceil_div(sequence.max_length - 1, kPageTokens);
+// Prompts get this much of a step even when the decode tokens alone miss the time target.
+constexpr int kLeastPrefillRows = 16;
+
+// Followers start before the last token of the prompt, which each needs for its own first logits.
+int fork_position(const Sequence& leader) { return leader.next_output - 1; }
+
+int next_rows(const Sequence& sequence) {
+  if (sequence.followers.empty()) return sequence.pending();
+  return fork_position(sequence) - sequence.cache.history();
 }
+
+bool is_decoding(const Sequence& sequence) { return sequence.pending() == 1; }
 
 }  // namespace
 
-void Scheduler::remove(const Sequence& sequence) {
-  if (std::erase(running_, &sequence) > 0) {
-    unreserved_slots_ += slots_at_longest(sequence);
+Scheduler::Scheduler(const Config& config, const DecoderLimits& limits, KvCache& cache,
+                     const StepCost& cost, Drafter* drafter)
+    : config_(config.scheduler),
+      speculative_(config.speculative),
+      limits_(limits),
+      max_running_(std::min(config.max_batch_size, limits.max_outputs)),
+      cache_(cache),
+      cost_(cost),
+      drafter_(drafter) {}
+
+void Scheduler::add(Sequence& sequence) {
+  sequence.arrival = ++arrivals_;
+  if (sequence.leader) {
+    sequence.leader->followers.push_back(&sequence);
   } else {
-    std::erase(waiting_, &sequence);
+    waiting_.insert(&sequence);
+  }
+}
+
+void Scheduler::remove(Sequence& sequence) {
+  if (sequence.cache.is_open()) stop(sequence);
+  waiting_.erase(&sequence);
+  if (sequence.leader) std::erase(sequence.leader->followers, &sequence);
+  for (Sequence* follower : std::exchange(sequence.followers, {})) {
+    follower->leader = nullptr;
+    waiting_.insert(follower);
+  }
+}
+
+int Scheduler::promised_length(const Sequence& sequence) const {
+  if (config_.capacity_policy != CapacityPolicy::MaxUtilization) return sequence.max_length - 1;
+  // A block to spare, or it might be paused as soon as it had read its prompt.
+  return std::min(sequence.length() + cache_.layout().block_tokens(), sequence.max_length - 1);
+}
+
+// A prompt looks in the cache as late as it can, because those ahead of it may be filling it.
+bool Scheduler::must_wait(const Sequence& sequence) const {
+  if (config_.capacity_policy == CapacityPolicy::StaticBatch) return false;
+  int64_t backlog = 0;
+  for (const Sequence* ahead : running_) {
+    if (!ByRank()(ahead, &sequence)) break;
+    backlog += ahead->pending();
+    const int shared = ahead->cache.history() + cache_.layout().block_tokens();
+    if (cache_.layout().options().reuse && shared < std::min(ahead->length(), sequence.length()) &&
+        ahead->salt == sequence.salt &&
+        std::ranges::equal(Tokens(ahead->tokens).first(shared),
+                           Tokens(sequence.tokens).first(shared))) {
+      return true;
+    }
+  }
+  return config_.chunking_policy == ChunkingPolicy::FirstComeFirstServed &&
+         backlog >= limits_.max_rows;
+}
+
+bool Scheduler::try_start(Sequence& sequence) {
+  const Prompt prompt{Tokens(sequence.tokens).first(sequence.next_output - 1), sequence.salt,
+                      sequence.forks};
+  if (!has_free_seat() || !cache_.open(sequence.cache, prompt, promised_length(sequence))) {
+    return false;
+  }
+  waiting_.erase(&sequence);
+  start(sequence);
+  fork_followers(sequence);
+  return true;
+}
+
+void Scheduler::start(Sequence& sequence) {
+  running_.insert(std::ranges::upper_bound(running_, &sequence, ByRank()), &sequence);
+  if (!sequence.cached_tokens) sequence.cached_tokens = sequence.cache.history();
+}
+
+void Scheduler::stop(Sequence& sequence) {
+  std::erase(running_, &sequence);
+  cache_.close(sequence.cache, sequence.tokens);
+  if (drafter_) drafter_->forget(sequence);
+}
+
+// Followers that find no room go on alone, and have the prefix tree.
+void Scheduler::fork_followers(Sequence& leader) {
+  if (leader.cache.history() != fork_position(leader)) return;
+  for (Sequence* follower : std::exchange(leader.followers, {})) {
+    follower->leader = nullptr;
+    if (has_free_seat() && cache_.fork(follower->cache, leader.cache, promised_length(*follower))) {
+      start(*follower);
+    } else {
+      waiting_.insert(follower);
+    }
   }
 }
 
 void Scheduler::admit() {
-  while (!waiting_.empty() && std::ssize(running_) < limits_.max_outputs &&
-         slots_at_longest(*waiting_.front()) <= unreserved_slots_) {
-    unreserved_slots_ -= slots_at_longest(*waiting_.front());
-    running_.push_back(waiting_.front());
-    waiting_.pop_front();
+  some_ = running_;
+  for (Sequence* sequence : some_) fork_followers(*sequence);
+  if (config_.capacity_policy == CapacityPolicy::StaticBatch && !running_.empty()) return;
+  const bool may_preempt = config_.capacity_policy == CapacityPolicy::MaxUtilization;
+  while (!waiting_.empty()) {
+    Sequence& next = **waiting_.begin();
+    if (must_wait(next)) return;
+    while (!try_start(next)) {
+      WEFT_ASSERT(!running_.empty());
+      if (!may_preempt || running_.back()->priority >= next.priority) return;
+      preempt_last();
+    }
   }
 }
 
-std::span<const Chunk> Scheduler::plan() {
-  admit();
-  chunks_.clear();
-  int rows = limits_.max_rows;
-  int outputs = limits_.max_outputs;
-  for (const bool decoding : {true, false}) {
-    for (Sequence* sequence : running_) {
-      if ((sequence->pending() == 1) != decoding) continue;
-      Chunk chunk{sequence, std::min(sequence->pending(), rows)};
-      chunk.tokens -= std::max(0, chunk.outputs() - outputs);
-      if (chunk.tokens == 0) continue;
-      rows -= chunk.tokens;
-      outputs -= chunk.outputs();
-      chunks_.push_back(chunk);
-    }
+void Scheduler::preempt_last() {
+  Sequence& last = *running_.back();
+  stop(last);
+  waiting_.insert(&last);
+  ++preemptions_;
+}
+
+// Adds up to `tokens` of a sequence to the step. Fewer need less scratch, so they may still fit.
+bool Scheduler::take(Sequence& sequence, int tokens) {
+  const int history = sequence.cache.history();
+  tokens = std::min({tokens, free_rows_, sequence.next_output - 1 - history + free_outputs_});
+  for (; tokens > 0; tokens /= 2) {
+    if (!cache_.grow(sequence.cache, history + tokens)) continue;
+    free_rows_ -= tokens;
+    free_outputs_ -= sequence.outputs();
+    batch_.push_back(&sequence);
+    return true;
   }
-  return chunks_;
+  return false;
+}
+
+void Scheduler::plan_decodes() {
+  for (size_t i = 0; i < running_.size(); ++i) {
+    if (!is_decoding(*running_[i])) continue;
+    while (i < running_.size() && !take(*running_[i], 1)) preempt_last();
+  }
+}
+
+int Scheduler::prefill_budget() const {
+  if (batch_.empty() || config_.inter_token_ms == 0 || !config_.enable_chunked_prefill) {
+    return free_rows_;
+  }
+  const int rows = cost_.rows_within(config_.inter_token_ms / 1000.0) - std::ssize(batch_);
+  return std::min(free_rows_, std::max(rows, kLeastPrefillRows));
+}
+
+void Scheduler::plan_prefills() {
+  some_.clear();
+  std::ranges::remove_copy_if(running_, std::back_inserter(some_),
+                              [](const Sequence* sequence) { return is_decoding(*sequence); });
+  const bool evenly = config_.chunking_policy == ChunkingPolicy::EqualProgress;
+  // The short ones first, so that what they leave of their share goes to the long ones.
+  if (evenly) std::ranges::stable_sort(some_, {}, [](Sequence* one) { return next_rows(*one); });
+  const int whole_budget = prefill_budget();
+  int budget = whole_budget;
+  int left = static_cast<int>(some_.size());
+  for (Sequence* sequence : some_) {
+    const int share = evenly ? ceil_div(budget, left--) : budget;
+    const int wanted = next_rows(*sequence);
+    if (!config_.enable_chunked_prefill && wanted > budget && budget < whole_budget) break;
+    const int tokens = std::min(wanted, config_.enable_chunked_prefill ? share : budget);
+    if (take(*sequence, tokens)) budget -= sequence->rows();
+  }
+}
+
+void Scheduler::plan_drafts(int decodes) {
+  const int crowd = speculative_.max_concurrency;
+  if (!drafter_ || (crowd > 0 && std::ssize(running_) > crowd)) return;
+  some_.clear();
+  std::ranges::copy_if(batch_, std::back_inserter(some_), [](const Sequence* sequence) {
+    return sequence->cache.capacity() == sequence->length();
+  });
+  if (some_.empty()) return;
+  decodes = std::max(decodes, 1);
+  drafter_->propose(some_, {.max_each = speculative_.max_draft_len,
+                            .rows = std::min(free_rows_, free_outputs_),
+                            .row_seconds = cost_.row_seconds(),
+                            .token_seconds = cost_.seconds(decodes) / decodes});
+  for (Sequence* sequence : some_) {
+    if (sequence->drafts.empty()) continue;
+    // Drafts are never worth pausing another sequence for.
+    cache_.undo_grow(sequence->cache);
+    int count = static_cast<int>(sequence->drafts.size());
+    for (; !cache_.grow(sequence->cache, sequence->length() + count, count); count /= 2) {
+      WEFT_ASSERT(count > 0);
+    }
+    sequence->drafts.resize(count);
+  }
+}
+
+std::span<Sequence* const> Scheduler::plan() {
+  batch_.clear();
+  free_rows_ = limits_.max_rows;
+  free_outputs_ = limits_.max_outputs;
+  while (batch_.empty() && !(running_.empty() && waiting_.empty())) {
+    admit();
+    plan_decodes();
+    const int decodes = static_cast<int>(batch_.size());
+    plan_prefills();
+    while (batch_.empty() && !running_.empty()) {
+      preempt_last();
+      plan_prefills();
+    }
+    plan_drafts(decodes);
+  }
+  return batch_;
 }
 
 }  // namespace weft

@@ -1,36 +1,76 @@
 #pragma once
 
-#include <deque>
-#include <span>
+#include <set>
 #include <vector>
 
-#include "engine/sequence.h"
+#include "cache/kv_cache.h"
+#include "engine/drafter.h"
+#include "engine/step_cost.h"
 #include "model/decoder.h"
+#include "weft/config.h"
 
 namespace weft {
 
-// Continuous batching, first come first served. A sequence starts once the cache has room for it
-// at its longest, so none is ever evicted. Decode tokens go first in a step, and prompts fill the
-// rest in chunks.
+// Continuous batching. Sequences rank by priority and then by arrival. A step takes decode tokens
+// first, then chunks of prompts, then drafts. When memory runs out the lowest in rank is paused: it
+// lets go of its pages and later starts again from whatever the cache has kept of them.
 class Scheduler {
  public:
-  Scheduler(const DecoderLimits& limits, int slots) : limits_(limits), unreserved_slots_(slots) {}
+  // `drafter` may be null.
+  Scheduler(const Config& config, const DecoderLimits& limits, KvCache& cache, const StepCost& cost,
+            Drafter* drafter);
 
-  // The caller keeps the sequence alive until it removes it.
-  void add(Sequence& sequence) { waiting_.push_back(&sequence); }
-  void remove(const Sequence& sequence);
+  // The caller keeps the sequence alive until it removes it. The cache must be able to hold it
+  // alone. A leader is added before its followers.
+  void add(Sequence& sequence);
+  void remove(Sequence& sequence);
 
-  // The next step. Empty only if there are no sequences.
-  std::span<const Chunk> plan();
+  // Grows the sequences of the next step, and returns them. Empty only if there are none.
+  std::span<Sequence* const> plan();
+
+  int64_t preemptions() const { return preemptions_; }
 
  private:
-  void admit();
+  struct ByRank {
+    bool operator()(const Sequence* left, const Sequence* right) const {
+      return left->priority != right->priority ? left->priority > right->priority
+                                               : left->arrival < right->arrival;
+    }
+  };
 
+  int promised_length(const Sequence& sequence) const;
+  bool has_free_seat() const { return std::ssize(running_) < max_running_; }
+  bool must_wait(const Sequence& sequence) const;
+  bool try_start(Sequence& sequence);
+  void start(Sequence& sequence);
+  void stop(Sequence& sequence);
+  void fork_followers(Sequence& leader);
+  void admit();
+  void preempt_last();
+
+  bool take(Sequence& sequence, int tokens);
+  void plan_decodes();
+  int prefill_budget() const;
+  void plan_prefills();
+  void plan_drafts(int decodes);
+
+  SchedulerConfig config_;
+  SpeculativeConfig speculative_;
   DecoderLimits limits_;
-  int unreserved_slots_;
-  std::deque<Sequence*> waiting_;
-  std::vector<Sequence*> running_;
-  std::vector<Chunk> chunks_;
+  int max_running_;
+  KvCache& cache_;
+  const StepCost& cost_;
+  Drafter* drafter_;
+
+  std::set<Sequence*, ByRank> waiting_;  // Without followers.
+  std::vector<Sequence*> running_;       // By rank.
+  uint64_t arrivals_ = 0;
+  int64_t preemptions_ = 0;
+
+  std::vector<Sequence*> batch_;
+  std::vector<Sequence*> some_;
+  int free_rows_ = 0;
+  int free_outputs_ = 0;
 };
 
 }  // namespace weft

@@ -1,39 +1,44 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <vector>
 
-#include "cache/page_pool.h"
+#include "cache/cached_sequence.h"
 #include "sampling/sampling_state.h"
-#include "weft/engine.h"
 
 namespace weft {
 
-// One request, as tokens.
+// One reply, as tokens. It stays in one place while it is scheduled.
 struct Sequence {
-  RequestId id{};
   std::vector<TokenId> tokens;  // The prompt, and the reply so far.
-  // Each token from this index on is an output. Those already in `tokens` are scored, not chosen.
-  int first_output = 0;
+  // The next token that needs logits. One that is already in `tokens` is scored, not chosen.
+  int next_output = 0;
   int max_length = 0;
   SamplingState sampling;
 
-  int computed = 0;  // Tokens whose K and V are in the cache.
-  BlockTable pages;
+  int priority = 0;
+  std::string salt;
+  std::vector<ForkPoint> forks;
+  // Other replies to the same prompt. They wait, and then start from this one's pages.
+  std::vector<Sequence*> followers;
+  Sequence* leader = nullptr;
 
+  uint64_t arrival = 0;
+  CachedSequence cache;
+  std::vector<TokenId> drafts;  // Guesses at what follows `tokens`, for this step.
+
+  std::optional<int> cached_tokens;  // When it first started.
+  int drafted_tokens = 0;
+  int accepted_tokens = 0;
+
+  int length() const { return static_cast<int>(tokens.size()); }
   // The last token of all is never an input.
-  int pending() const { return std::min<int>(tokens.size(), max_length - 1) - computed; }
-};
+  int pending() const { return std::min(length(), max_length - 1) - cache.history(); }
 
-// The tokens of one sequence that a step computes, from `computed` on.
-struct Chunk {
-  Sequence* sequence;
-  int tokens;
-
-  // How many of its rows need logits. They are its last.
-  int outputs() const {
-    return std::clamp(sequence->computed + tokens + 1 - sequence->first_output, 0, tokens);
-  }
+  // In the step that is being planned or run. The outputs are the last rows.
+  int rows() const { return cache.capacity() - cache.first_new(); }
+  int outputs() const { return std::clamp(cache.capacity() + 1 - next_output, 0, rows()); }
 };
 
 }  // namespace weft

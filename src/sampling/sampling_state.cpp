@@ -1,5 +1,6 @@
 #include "sampling/sampling_state.h"
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
 #include <random>
@@ -54,12 +55,35 @@ SampleRow SamplingState::row(int position) const {
   return row;
 }
 
+SampleRow SamplingState::row(int position, std::span<const TokenId> drafts,
+                             std::vector<LogitEdit>& storage) const {
+  SampleRow row = this->row(position);
+  if (drafts.empty() || !has_penalties()) return row;
+  storage = edits_;
+  for (auto draft = drafts.begin(); draft != drafts.end(); ++draft) {
+    auto edit = std::ranges::find(storage, *draft, &LogitEdit::token);
+    if (edit == storage.end()) edit = storage.insert(edit, {.token = *draft});
+    const auto known = entries_.find(*draft);
+    const bool recorded = known != entries_.end() && known->second.in_reply;
+    penalise(*edit, recorded || std::find(drafts.begin(), draft, *draft) != draft);
+  }
+  row.edits = storage;
+  return row;
+}
+
+bool SamplingState::edits_only_below(TokenId limit) const {
+  return std::ranges::all_of(edits_, [&](const LogitEdit& edit) { return edit.token < limit; });
+}
+
 void SamplingState::record(TokenId token) {
-  if (repetition_ == 1 && presence_ == 0 && frequency_ == 0) return;
+  if (!has_penalties()) return;
   Entry& seen = entry(token);
-  LogitEdit& edit = edits_[seen.edit];
+  penalise(edits_[seen.edit], std::exchange(seen.in_reply, true));
+}
+
+void SamplingState::penalise(LogitEdit& edit, bool in_reply) const {
   edit.repetition = repetition_;
-  edit.bias -= frequency_ + (std::exchange(seen.in_reply, true) ? 0 : presence_);
+  edit.bias -= frequency_ + (in_reply ? 0 : presence_);
 }
 
 SamplingState::Entry& SamplingState::entry(TokenId token) {

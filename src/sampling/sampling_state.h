@@ -22,6 +22,13 @@ class SamplingState {
 
   // How to choose the token at `position`. Valid until the next call of `record`.
   SampleRow row(int position) const;
+  // The same, as if `drafts` had been recorded. Edits that differ for that go in `storage`.
+  SampleRow row(int position, std::span<const TokenId> drafts,
+                std::vector<LogitEdit>& storage) const;
+
+  // For the other replies to one request.
+  void advance_seed(int by) { row_.seed += by; }
+  bool edits_only_below(TokenId limit) const;
 
   // Counts a token of the reply towards the penalties.
   void record(TokenId token);
@@ -32,6 +39,8 @@ class SamplingState {
     bool in_reply = false;
   };
 
+  bool has_penalties() const { return repetition_ != 1 || presence_ != 0 || frequency_ != 0; }
+  void penalise(LogitEdit& edit, bool in_reply) const;
   Entry& entry(TokenId token);
 
   SampleRow row_;

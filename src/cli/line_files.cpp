@@ -26,6 +26,15 @@ struct stat status_of(int descriptor) {
   return status;
 }
 
+// A file must not take the number of a closed standard stream, or the log could end up in it.
+int open_above_streams(const std::string& path, int flags) {
+  const int file = open(path.c_str(), flags | O_CLOEXEC, 0666);
+  if (file < 0 || file > STDERR_FILENO) return file;
+  const int moved = fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(file);
+  return moved;
+}
+
 bool nothing_is_named(const std::string& path) {
   struct stat status{};
   return lstat(path.c_str(), &status) != 0 && errno == ENOENT;
@@ -39,7 +48,7 @@ bool Descriptor::close() {
 
 LineReader::LineReader(const std::string& path)
     : name_(path == "-" ? "standard input" : path),
-      file_(path == "-" ? STDIN_FILENO : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+      file_(path == "-" ? STDIN_FILENO : open_above_streams(path, O_RDONLY)) {
   if (descriptor() < 0) fail("cannot read {}: {}", name_, std::strerror(errno));
   if (path == "-" && isatty(STDIN_FILENO)) fail("no requests were given; use -i FILE or a pipe");
   if (const struct stat status = status_of(descriptor()); S_ISREG(status.st_mode)) {
@@ -96,8 +105,7 @@ std::optional<LineReader::Line> LineReader::take_line() {
 LineWriter::LineWriter(const std::string& path, const LineReader& input)
     : path_(path == "/dev/stdout" ? "-" : path),
       is_unused_new_file_(path_ != "-" && nothing_is_named(path)),
-      file_(path_ == "-" ? STDOUT_FILENO
-                         : open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) {
+      file_(path_ == "-" ? STDOUT_FILENO : open_above_streams(path, O_WRONLY | O_CREAT)) {
   if (file_.number() < 0) fail_to_write();
   const struct stat out = status_of(file_.number());
   const struct stat in = status_of(input.descriptor());

@@ -186,7 +186,8 @@ Json parse_request_line(std::string_view line) {
     constexpr std::string_view kFirstLine = "line 1, ";
     std::string message = error.what();
     const size_t place = message.find(kFirstLine);
-    throw Error(place == message.npos ? message : message.erase(place, kFirstLine.size()));
+    if (place != message.npos) message.erase(place, kFirstLine.size());
+    fail("{}; write one object on each line, and end lines with LF or CRLF", message);
   }
   if (!object.is_object()) RequestField{"it", object}.refuse(R"(one object, as {"prompt": "Hi"})");
   return object;

@@ -77,7 +77,8 @@ void KvCache::plan_growth(const CachedSequence& sequence, int capacity, int cert
       continue;
     }
     int scratch = 0;
-    for (int block = layout_.blocks(sequence.capacity_); block < layout_.blocks(capacity); ++block) {
+    for (int block = layout_.blocks(sequence.capacity_); block < layout_.blocks(capacity);
+         ++block) {
       ++(is_scratch(group, block, capacity) ? scratch : slots);
     }
     slots += ceil_div(scratch, std::ssize(layout_.groups()[group].layers));
@@ -96,7 +97,8 @@ void KvCache::take_growth(CachedSequence& sequence, int capacity, int certain) {
       continue;
     }
     const size_t layers = layout_.groups()[group].layers.size();
-    for (int block = layout_.blocks(sequence.capacity_); block < layout_.blocks(capacity); ++block) {
+    for (int block = layout_.blocks(sequence.capacity_); block < layout_.blocks(capacity);
+         ++block) {
       const bool scratch = is_scratch(group, block, capacity);
       held.slots.push_back(scratch ? kNoSlot : pool_.allocate(group));
       if (!scratch) continue;

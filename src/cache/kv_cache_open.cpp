@@ -18,9 +18,8 @@ std::vector<const PrefixNode*> branch_of(const PrefixNode& tip) {
 }
 
 PrefixTree::Source branch_source(const PrefixNode& tip) {
-  return [branch = branch_of(tip)](int group, int block) {
-    return branch[block]->shares[group].slot;
-  };
+  return
+      [branch = branch_of(tip)](int group, int block) { return branch[block]->shares[group].slot; };
 }
 
 bool holds_all_blocks(const CacheLayout& layout, int group, int length) {
@@ -187,9 +186,9 @@ bool KvCache::restore(PrefixNode& root, Tokens tokens, const LowerTiers::Hit& hi
   // Evicting may remove the hit's nodes, so only its hashes are used from here on.
   const bool has_room = make_room(counts);
   const bool loaded = has_room && std::ranges::all_of(missing, [&](const Missing& one) {
-    *one.slot = pool_.allocate(one.group);
-    return tiers_.load(hit.blocks[one.block], one.group, *one.slot);
-  });
+                        *one.slot = pool_.allocate(one.group);
+                        return tiers_.load(hit.blocks[one.block], one.group, *one.slot);
+                      });
   if (loaded) {
     publish(carrier, tokens, hit.length);
     keep(carrier, tokens, {hit.length});

@@ -49,7 +49,7 @@ struct PrefixNode {
   int block = -1;  // A salt's node comes before the first block.
   int end = 0;     // The length of the sequence through this node.
   std::vector<TokenId> tokens;
-  Hash128 hash;  // Of the salt and all tokens so far.
+  Hash128 hash;               // Of the salt and all tokens so far.
   std::vector<Share> shares;  // By group. A state is the one at `end`.
   std::optional<Keep> keep;
   int users = 0;  // Sequences that go on from here.

@@ -153,12 +153,11 @@ void bench(Config config, const BenchOptions& options) {
     return write_output(fmt::format("{}{}peak memory {:>9}\n", prefill.line("prefill"),
                                     decode.line("decode"), format_bytes(peak_memory())));
   }
-  write_output(
-      fmt::format("{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
-                  "\"cache_bytes\":{},\"peak_memory_bytes\":{}}}\n",
-                  quote_json(models.backend().description()), options.prompt, options.generate,
-                  options.depth, options.streams, prefill.json("prefill"), decode.json("decode"),
-                  cache_bytes, peak_memory()));
+  write_output(fmt::format(
+      "{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
+      "\"cache_bytes\":{},\"peak_memory_bytes\":{}}}\n",
+      quote_json(models.backend().description()), options.prompt, options.generate, options.depth,
+      options.streams, prefill.json("prefill"), decode.json("decode"), cache_bytes, peak_memory()));
 }
 
 }  // namespace weft::cli

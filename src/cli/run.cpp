@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "reply_json.h"
 #include "terminal.h"
 #include "weft/engine.h"
 
@@ -12,54 +13,41 @@ namespace {
 
 constexpr int kInterruptedStatus = 130;
 
-const char* finish_name(FinishReason reason) {
-  if (reason == FinishReason::Stop) return "stop";
-  return reason == FinishReason::Length ? "length" : "cancelled";
-}
-
-Json to_json(const Output& reply, bool with_logprobs) {
-  Json json = {{"text", reply.text},
-               {"tokens", Json::array()},
-               {"finish_reason", finish_name(reply.finish)},
-               {"prompt_tokens", reply.prompt_tokens},
-               {"completion_tokens", reply.tokens.size()}};
-  for (const Token& token : reply.tokens) {
-    json["tokens"].push_back(token.id);
-    if (!with_logprobs) continue;
-    Json likeliest = Json::array();
-    for (const Candidate& candidate : token.likeliest) {
-      likeliest.push_back({{"token", candidate.id}, {"logprob", candidate.logprob}});
-    }
-    json["logprobs"].push_back(
-        {{"token", token.id}, {"logprob", token.logprob}, {"top", likeliest}});
-  }
-  return json;
-}
-
 // Streams one reply to stdout, until it ends or Ctrl-C.
 Output answer(Engine& engine, const Request& request, const RunOptions& options) {
   using Clock = std::chrono::steady_clock;
   const InterruptGuard guard;
   const Clock::time_point start = Clock::now();
   std::optional<Clock::time_point> first_token;
+  size_t first_tokens = 0;
   Output reply = engine.generate(request, [&](const Output& part) {
-    if (!first_token && !part.tokens.empty()) first_token = Clock::now();
+    if (!first_token && !part.tokens.empty()) {
+      first_token = Clock::now();
+      first_tokens = part.tokens.size();
+    }
     if (!options.json) write_output(part.text);
     return !guard.interrupted();
   });
   const Clock::time_point end = Clock::now();
-  write_output(options.json ? to_json(reply, options.sampling.logprobs.has_value()).dump() + "\n"
-                            : "\n");
+  write_output(options.json
+                   ? reply_to_json(reply, options.sampling.logprobs.has_value()).dump() + "\n"
+                   : "\n");
 
   if (reply.prompt_tokens + std::ssize(reply.tokens) == engine.max_seq_len()) {
     log::warn(fmt::format("the context of {} tokens is full", engine.max_seq_len()));
   }
-  if (reply.tokens.size() > 1) {
+  if (reply.tokens.size() > first_tokens) {
     const std::chrono::duration<double> prefill = *first_token - start;
     const std::chrono::duration<double> decode = end - *first_token;
-    log::info(fmt::format("read {} tokens at {:.0f}/s, wrote {} at {:.1f}/s", reply.prompt_tokens,
-                          reply.prompt_tokens / prefill.count(), reply.tokens.size(),
-                          (reply.tokens.size() - 1) / decode.count()));
+    const int read = reply.prompt_tokens - reply.cached_tokens;
+    std::string line = fmt::format("read {} tokens at {:.0f}/s, wrote {} at {:.1f}/s", read,
+                                   read / prefill.count(), reply.tokens.size(),
+                                   (reply.tokens.size() - first_tokens) / decode.count());
+    if (reply.cached_tokens > 0) line += fmt::format(", reused {}", reply.cached_tokens);
+    if (reply.drafted_tokens > 0) {
+      line += fmt::format(", kept {} of {} drafts", reply.accepted_tokens, reply.drafted_tokens);
+    }
+    log::info(line);
   }
   return reply;
 }

@@ -37,7 +37,8 @@ ModelDrafter::Shadow& ModelDrafter::follow(const Sequence& sequence) {
   }
   if (judged == 0) shadow.acceptance += kHopeRate * (kHopedAcceptance - shadow.acceptance);
 
-  const int history = std::min({own.cache.capacity(), own.length() + agreed, sequence.length() - 1});
+  const int history =
+      std::min({own.cache.capacity(), own.length() + agreed, sequence.length() - 1});
   own.tokens.insert(own.tokens.end(), added.begin(), added.end());
   own.drafts.clear();
   own.next_output = own.length();

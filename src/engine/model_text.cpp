@@ -98,9 +98,10 @@ void check_same_vocabulary(const Tokenizer& target, const Checkpoint& draft) {
     if (target.is_control(token) || own.is_control(token)) continue;
     if (target.piece(token).empty() || own.piece(token).empty()) continue;
     if (target.piece(token) == own.piece(token)) continue;
-    fail("the draft model {} has another vocabulary than the model (first at token {}); use a "
-         "smaller model of the same family",
-         draft.path().string(), token);
+    fail(
+        "the draft model {} has another vocabulary than the model (first at token {}); use a "
+        "smaller model of the same family",
+        draft.path().string(), token);
   }
 }
 

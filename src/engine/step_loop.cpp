@@ -37,7 +37,8 @@ int StepLoop::settle(Sequence& sequence, std::span<const Token> outputs, int fir
     }
     const bool go_on = on_token(sequence, token, first_row + i);
     if (is_scored) continue;
-    if (!go_on || accepted == std::ssize(sequence.drafts) || token.id != sequence.drafts[accepted]) {
+    if (!go_on || accepted == std::ssize(sequence.drafts) ||
+        token.id != sequence.drafts[accepted]) {
       break;
     }
     ++accepted;

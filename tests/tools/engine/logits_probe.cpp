@@ -20,9 +20,9 @@ using Options = std::map<std::string, std::string>;
 constexpr int kLongestNeighbourChunk = 5;
 
 Options parse_options(std::span<char*> words) {
-  Options options{{"dtype", "auto"},    {"threads", "1"}, {"quantize", ""},   {"repack", "1"},
-                  {"max_seq_len", "0"}, {"chunk", "128"}, {"neighbours", "0"},
-  {"kv_dtype", "auto"}, {"windows", ""}, {"scratch", "1"}};
+  Options options{{"dtype", "auto"},    {"threads", "1"}, {"quantize", ""},    {"repack", "1"},
+                  {"max_seq_len", "0"}, {"chunk", "128"}, {"neighbours", "0"}, {"kv_dtype", "auto"},
+                  {"windows", ""},      {"scratch", "1"}};
   for (const std::string word : words) {
     const size_t equals = word.find('=');
     const auto found = options.find(word.substr(0, equals));
@@ -62,13 +62,13 @@ void probe(const char* model, const Options& options) {
   std::vector<Sequence> neighbours(number("neighbours"));
   const int rows = number("chunk") + number("neighbours") * kLongestNeighbourChunk;
   Config config = without_shortcuts({.model = model,
-                      .threads = number("threads"),
-                      .dtype = options.at("dtype"),
-                      .quantize = options.at("quantize"),
-                      .repack = number("repack") != 0,
-                      .max_seq_len = number("max_seq_len"),
-                      .max_batch_size = rows,
-                      .max_num_tokens = rows});
+                                     .threads = number("threads"),
+                                     .dtype = options.at("dtype"),
+                                     .quantize = options.at("quantize"),
+                                     .repack = number("repack") != 0,
+                                     .max_seq_len = number("max_seq_len"),
+                                     .max_batch_size = rows,
+                                     .max_num_tokens = rows});
   config.kv_cache.dtype = options.at("kv_dtype");
   config.kv_cache.max_attention_window = parse_list(options.at("windows"));
   config.kv_cache.enable_swa_scratch_reuse = number("scratch") != 0;

@@ -86,7 +86,9 @@ class GgufTranslator {
     read_rope_kind(family.design);
     read_attention(family.design);
     if (family.design.recurrent) read_recurrent_value_size();
-    settings_.set("enable_moe_block", "", has_experts());
+    if (family.design.experts == Experts::BesideNormedBlock) {
+      settings_.set("enable_moe_block", "", file_.tensors().contains("blk.0.ffn_gate_inp.weight"));
+    }
     read_vocabulary();
     return std::move(settings_);
   }
@@ -100,14 +102,13 @@ class GgufTranslator {
     settings_.set(key, full_key(in_gguf), file_.number(full_key(in_gguf)));
   }
 
-  bool has_experts() const { return file_.number(full_key(".expert_count")).value_or(0) > 0; }
-
   const Family& read_family() {
     const std::optional<std::string> name(file_.string("general.architecture"));
     settings_.set("model_type", "general.architecture", name);
     architecture_ = settings_.text("model_type");
     const Family* family = &find_gguf_family(architecture_, settings_.origin());
-    if (family->name == "llama" && has_experts()) family = &find_family("mixtral", "");
+    const bool has_experts = file_.number(full_key(".expert_count")).value_or(0) > 0;
+    if (family->name == "llama" && has_experts) family = &find_family("mixtral", "");
     settings_.set("model_type", "general.architecture", std::string(family->name));
     return *family;
   }

@@ -3,6 +3,7 @@
 import json
 import re
 
+import gguf
 import pytest
 import torch
 from command_line import attempt, error_of, refusal, weft
@@ -106,6 +107,8 @@ def test_an_unknown_family_lists_the_known_ones(folder, gguf_bytes):
         ({"vocab_size": 2**40}, "'vocab_size' is 1099511627776"),
         ({"hidden_act": "gelu"}, "'hidden_act' is 'gelu'"),
         ({"quantization_config": {"quant_method": "awq"}}, "'quantization_config'.*--quantize"),
+        ({"model_type": "gemma3"}, "'text_config' is missing"),
+        ({"model_type": "mixtral"}, "'model.layers.0.block_sparse_moe.gate.weight' is missing"),
         ({"rope_scaling": "linear"}, "config.json: 'rope_scaling"),
         ({"rope_scaling": {"factor": 4.0}}, "'rope_scaling.type' is missing"),
     ],
@@ -114,6 +117,28 @@ def test_an_unknown_family_lists_the_known_ones(folder, gguf_bytes):
 def test_a_malformed_config_names_the_setting(changes, words, folder):
     edit_json(folder / "config.json", **changes)
     assert re.search(words, run_error(folder))
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value", "words"),
+    [
+        ("gemma4-moe", "gemma4.block_count", 3, "'gemma4.attention.head_count_kv' has 2 entries"),
+        ("gemma4-moe", "gemma4.expert_used_count", 7, "'gemma4.expert_used_count' is 7"),
+        ("gemma4-moe", "gemma4.expert_count", 5, "ffn_gate_inp.weight' has shape"),
+        ("gemma4-moe", "gemma4.attention.shared_kv_layers", 1, "shared_kv_layers' leaves layer 1"),
+        ("qwen3.5", "qwen35.ssm.time_step_rank", 0, "'qwen35.ssm.time_step_rank' is 0"),
+        ("qwen3.5", "qwen35.ssm.inner_size", 97, "'qwen35.ssm.inner_size.*must be whole"),
+    ],
+)
+def test_a_bad_setting_in_a_gguf_is_named_as_the_file_spells_it(name, key, value, words, tmp_path):
+    save(RECIPES[name], tmp_path)
+    path = convert(tmp_path, tmp_path / "tiny.gguf")
+    reader = gguf.GGUFReader(path, "r+")
+    reader.fields[key].parts[-1][0] = value
+    reader.data.flush()
+    result = attempt("info", path)
+    assert result.status == 1
+    assert re.search(words, result.err)
 
 
 def test_weights_that_are_not_numbers_are_an_error_and_not_a_reply(folder):

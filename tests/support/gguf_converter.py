@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import json
 import sys
 
 import torch
@@ -29,16 +30,33 @@ def _bundled_gguf():
         sys.path[:] = path
 
 
+@contextlib.contextmanager
+def _counted_tokenizer(folder, size):
+    """The converter cuts Gemma's embedding to the length of its tokenizer."""
+    path = folder / "tokenizer.json"
+    path.write_text(json.dumps({"model": {"vocab": [""] * size}, "added_tokens": []}))
+    try:
+        yield
+    finally:
+        path.unlink()
+
+
 def convert(folder, out, file_type="ALL_F32", **options):
     """A folder with no tokenizer gives a file with no vocabulary."""
-    with _bundled_gguf(), torch.inference_mode():
+    with _bundled_gguf(), torch.inference_mode(), contextlib.ExitStack() as stack:
         conversion = importlib.import_module("conversion")
         file_types = importlib.import_module("gguf").LlamaFileType
         settings = conversion.ModelBase.load_hparams(folder, False)
         architecture = conversion.get_model_architecture(settings, conversion.ModelType.TEXT)
+        # Ministral 8B was published under Mistral's name, the only one that the converter knows.
+        architecture = architecture.replace("MinistralFor", "MistralFor")
         converter_class = conversion.get_model_class(architecture)
+        text = settings.get("text_config", settings)
+        converter_class.no_mtp = not text.get("mtp_num_hidden_layers")
         converter = converter_class(folder, file_types[file_type], out, **options)
         if not (folder / "tokenizer.json").exists():
-            converter.set_vocab = lambda: converter.gguf_writer.add_tokenizer_model("none")
+            stack.enter_context(_counted_tokenizer(folder, text["vocab_size"]))
+            inner = getattr(converter, "impl", converter)
+            inner.set_vocab = lambda: inner.gguf_writer.add_tokenizer_model("none")
         converter.write()
     return out

@@ -61,11 +61,17 @@ def same_bits(left, right):
 
 @contextlib.contextmanager
 def rounding_inputs(model, rounding):
-    """Makes every product in the reference round its activations, as a fast kernel does."""
+    """Makes every product in the reference round its activations, as a fast kernel does.
+
+    The product inside an expert is beyond the reach of a hook."""
+
+    def round_first(_, inputs):
+        return rounding(inputs[0]), *inputs[1:]
+
     with contextlib.ExitStack() as hooks:
         for module in model.modules():
-            if isinstance(module, torch.nn.Linear):
-                hooks.enter_context(module.register_forward_pre_hook(lambda _, x: rounding(x[0])))
+            if type(module).__name__.endswith(("Linear", "Experts", "TopKRouter")):
+                hooks.enter_context(module.register_forward_pre_hook(round_first))
         yield
 
 

@@ -121,6 +121,15 @@ TEST_F(GgufTest, AValueOfAnotherTypeIsAnErrorNamingItsKey) {
   EXPECT_THAT([&] { file.integers("small"); }, fails_with("'small'", "an array"));
 }
 
+TEST_F(GgufTest, AKeyMayHoldOneValueOrAnArray) {
+  const GgufFile file = open(
+      Gguf{.keys = {key("one", Bool, "\1"), array_key("many", Bool, 2, raw<uint16_t>(1))}}.bytes());
+  EXPECT_FALSE(file.is_array("one"));
+  EXPECT_FALSE(file.is_array("absent"));
+  EXPECT_TRUE(file.is_array("many"));
+  EXPECT_EQ(file.booleans("many"), (std::vector{true, false}));
+}
+
 TEST_F(GgufTest, AHugeUnsignedValueDoesNotTurnNegative) {
   const GgufFile file = open(Gguf{.keys = {key("huge", U64, raw(UINT64_MAX))}}.bytes());
   EXPECT_THAT([&] { file.integer("huge"); }, fails_with("'huge'", "18446744073709551615"));

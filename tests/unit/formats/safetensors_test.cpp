@@ -125,6 +125,44 @@ TEST_F(SafetensorsTest, ReadsTheShardsThatTheIndexNamesAndNoOthers) {
   EXPECT_THAT(model.tensors(), ElementsAre(testing::Key("a"), testing::Key("b")));
 }
 
+// Two rows of one block.
+std::string blocks_file(const std::string& shape = "[2, 1, 16]") {
+  return file_of(
+      R"({"w_blocks": {"dtype": "U8", "data_offsets": [0, 32], "shape": )" + shape + "}}",
+      std::string(32, 'b'));
+}
+
+TEST_F(SafetensorsTest, BlocksAndScalesFromTwoShardsAreOneMxfp4Tensor) {
+  folder.write("2.safetensors", one_tensor("[2, 1]", "[0, 2]", R"("U8")", "w_scales"));
+  for (const char* shape : {"[2, 1, 16]", "[2, 16]"}) {
+    folder.write("1.safetensors", blocks_file(shape));
+    const auto model = open_index(R"({"a": "1.safetensors", "b": "2.safetensors"})");
+    ASSERT_THAT(model.tensors(), ElementsAre(testing::Key("w")));
+    const TensorView& view = model.tensors().at("w");
+    EXPECT_EQ(view.type, DType::MXFP4);
+    EXPECT_THAT(view.shape, ElementsAre(2, 32));
+    EXPECT_EQ(bytes_of(view), std::string(32, 'b'));
+    EXPECT_THAT(view.split_scales, ElementsAre(std::byte{'1'}, std::byte{'2'}));
+  }
+}
+
+TEST_F(SafetensorsTest, BlocksWithoutScalesThatFitThemAreAnError) {
+  folder.write("1.safetensors", blocks_file());
+  const std::array<const char*, 4> cases[] = {
+      {"[2, 2]", "[0, 4]", R"("U8")", "disagree in shape"},
+      {"[1, 2]", "[0, 2]", R"("U8")", "disagree in shape"},
+      {"[]", "[0, 1]", R"("U8")", "disagree in shape"},
+      {"[2, 5]", "[0, 10]", R"("U8")", "cut off"},
+      {"[2, 1]", "[0, 4]", R"("F16")", "'w_scales' is missing"},
+  };
+  for (const auto& [shape, offsets, dtype, words] : cases) {
+    folder.write("2.safetensors", one_tensor(shape, offsets, dtype, "w_scales"));
+    EXPECT_THAT(opening_index(R"({"a": "1.safetensors", "b": "2.safetensors"})"),
+                fails_with(words));
+  }
+  EXPECT_THAT(opening(one_tensor("[8]", "[0, 8]", R"("U8")")), fails_with("'t'", "dtype"));
+}
+
 TEST_F(SafetensorsTest, AMissingShardIsNamed) {
   folder.write("1.safetensors", shard_with("a"));
   EXPECT_THAT(opening_index(R"({"a": "1.safetensors", "b": "2.safetensors"})"),

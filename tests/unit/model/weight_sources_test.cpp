@@ -48,21 +48,23 @@ TEST_F(FindWeights, EachTensorGoesToItsPlaceWithItsBias) {
   model.add_vector("model.layers.1.self_attn.k_proj.bias", TinyModel::kKvWidth);
   const WeightSources weights = find();
   const LayerSources& layer = weights.layers.at(1);
-  for (const auto& [linear, name] : {std::pair{&layer.q, "self_attn.q"},
-                                     {&layer.k, "self_attn.k"},
-                                     {&layer.v, "self_attn.v"},
-                                     {&layer.attention_out, "self_attn.o"},
-                                     {&layer.gate, "mlp.gate"},
-                                     {&layer.up, "mlp.up"},
-                                     {&layer.down, "mlp.down"}}) {
-    EXPECT_EQ(values_of(linear->matrix),
+  for (const auto& [part, name] : {std::pair{Part::Query, "self_attn.q"},
+                                   {Part::Key, "self_attn.k"},
+                                   {Part::Value, "self_attn.v"},
+                                   {Part::MixerOut, "self_attn.o"},
+                                   {Part::Gate, "mlp.gate"},
+                                   {Part::Up, "mlp.up"},
+                                   {Part::Down, "mlp.down"}}) {
+    const LinearSource& linear = layer.linears.at(part);
+    EXPECT_EQ(values_of(linear.matrix),
               written(fmt::format("model.layers.1.{}_proj.weight", name)));
-    EXPECT_EQ(linear->matrix.interleaved_head, 0);
-    EXPECT_EQ(linear->bias.empty(), linear != &layer.k);
+    EXPECT_EQ(linear.matrix.interleaved_head, 0);
+    EXPECT_EQ(linear.bias.empty(), part != Part::Key);
   }
-  EXPECT_EQ(layer.k.bias, written("model.layers.1.self_attn.k_proj.bias"));
-  EXPECT_EQ(layer.attention_norm, written("model.layers.1.input_layernorm.weight"));
-  EXPECT_EQ(layer.feed_forward_norm, written("model.layers.1.post_attention_layernorm.weight"));
+  EXPECT_EQ(layer.linears.at(Part::Key).bias, written("model.layers.1.self_attn.k_proj.bias"));
+  EXPECT_EQ(layer.vectors.at(Part::MixerNorm), written("model.layers.1.input_layernorm.weight"));
+  EXPECT_EQ(layer.vectors.at(Part::FeedForwardNorm),
+            written("model.layers.1.post_attention_layernorm.weight"));
   EXPECT_EQ(weights.output_norm, written("model.norm.weight"));
   EXPECT_EQ(weights.matrices().size(), 2u * 7 + 1);
 }
@@ -90,9 +92,9 @@ TEST_F(FindWeights, FusedProjectionsAreCutApart) {
     gate_up = fuse(layer + "mlp.", "gate_up", {"gate", "up"});
   }
   const LayerSources layer = find().layers.at(1);
-  EXPECT_EQ(qkv, (std::vector{values_of(layer.q.matrix), values_of(layer.k.matrix),
-                              values_of(layer.v.matrix)}));
-  EXPECT_EQ(gate_up, (std::vector{values_of(layer.gate.matrix), values_of(layer.up.matrix)}));
+  const auto values = [&](Part part) { return values_of(layer.linears.at(part).matrix); };
+  EXPECT_EQ(qkv, (std::vector{values(Part::Query), values(Part::Key), values(Part::Value)}));
+  EXPECT_EQ(gate_up, (std::vector{values(Part::Gate), values(Part::Up)}));
 }
 
 TEST_F(FindWeights, AnUntiedModelWithoutItsOutputMatrixIsAnError) {
@@ -117,20 +119,55 @@ TEST_F(FindWeights, ATensorWithNoPlaceIsAnErrorUnlessItIsARopeTable) {
   EXPECT_THAT([&] { find(); }, fails_with("'model.layers.1.", "has no place", "1 layers"));
 }
 
+class FindExperts : public FindWeights {
+ protected:
+  FindExperts() {
+    model.config["model_type"] = R"("mixtral")";
+    model.config["num_local_experts"] = "3";
+    std::erase_if(model.tensors,
+                  [](const auto& x) { return x.first.find(".mlp.") != x.first.npos; });
+    for (const std::string layer : {"model.layers.0.", "model.layers.1."}) {
+      model.add_matrix(layer + "block_sparse_moe.gate.weight", 3, 64);
+      for (int expert = 0; expert < 3; ++expert) {
+        const std::string prefix = fmt::format("{}block_sparse_moe.experts.{}.", layer, expert);
+        model.add_matrix(prefix + "w1.weight", 96, 64);
+        model.add_matrix(prefix + "w2.weight", 64, 96);
+        model.add_matrix(prefix + "w3.weight", 96, 64);
+      }
+    }
+  }
+};
+
+TEST_F(FindExperts, EveryExpertCountsAmongTheMatrices) {
+  EXPECT_EQ(find().matrices().size(), 2u * (4 + 1 + 3 * 3) + 1);
+}
+
+TEST_F(FindExperts, AMissingExpertIsNamed) {
+  model.tensors.erase("model.layers.1.block_sparse_moe.experts.2.w3.weight");
+  EXPECT_THAT([&] { find(); }, fails_with("1.block_sparse_moe.experts.2.w3.weight' is missing"));
+}
+
+TEST_F(FindExperts, QuantizingTakesTheExpertsAndSparesTheRouter) {
+  const Checkpoint mixtral(model.write());
+  const LayerSources layer = find_weights(mixtral, DType::Q4_0).layers.at(1);
+  EXPECT_EQ(layer.stacks.at(Part::ExpertDown).matrices.at(2).keep_as, DType::Q4_0);
+  EXPECT_EQ(layer.linears.at(Part::Router).matrix.keep_as, DType::F32);
+}
+
 TEST(QuantizeAtLoad, SparesTheEmbeddingTheOutputAndWidthsThatDoNotFit) {
   TinyModel wide(256);
   const Checkpoint checkpoint(wide.write());
   const WeightSources weights = find_weights(checkpoint, DType::Q4_K);
-  EXPECT_EQ(weights.layers[0].up.matrix.keep_as, DType::Q4_K);
-  EXPECT_EQ(weights.layers[0].down.matrix.keep_as, DType::Q8_0);  // 96 wide
+  EXPECT_EQ(weights.layers[0].linears.at(Part::Up).matrix.keep_as, DType::Q4_K);
+  EXPECT_EQ(weights.layers[0].linears.at(Part::Down).matrix.keep_as, DType::Q8_0);  // 96 wide
   EXPECT_EQ(weights.output.matrix.keep_as, DType::Q8_0);
   EXPECT_EQ(weights.embedding.keep_as, DType::F32);
 
   TinyModel odd(40);
   const Checkpoint odd_checkpoint(odd.write());
   const WeightSources odd_weights = find_weights(odd_checkpoint, DType::Q4_0);
-  EXPECT_EQ(odd_weights.layers[0].up.matrix.keep_as, DType::F32);
-  EXPECT_EQ(odd_weights.layers[0].down.matrix.keep_as, DType::Q4_0);
+  EXPECT_EQ(odd_weights.layers[0].linears.at(Part::Up).matrix.keep_as, DType::F32);
+  EXPECT_EQ(odd_weights.layers[0].linears.at(Part::Down).matrix.keep_as, DType::Q4_0);
 }
 
 }  // namespace

@@ -57,7 +57,9 @@ TOWER = {
     "num_attention_heads": 2,
 }
 QWEN_TOWER = {"hidden_size": 32, "intermediate_size": 32, "depth": 1, "num_heads": 2}
-UNIFIED = replace(changed("gemma4-moe", enable_moe_block=False), family="gemma4_unified_text")
+UNIFIED = replace(
+    changed("gemma4-moe", enable_moe_block=False, pad_token_id=0), family="gemma4_unified_text"
+)
 MULTIMODAL = {
     "mistral-small": ("mistral3", changed("mistral", sliding_window=None), TOWER),
     "ministral3": ("mistral3", changed("ministral3", tie_word_embeddings=True), TOWER),
@@ -160,12 +162,12 @@ def test_experts_load_fused_or_one_by_one(name, tmp_path):
     assert_agrees(tmp_path, model)
 
 
-@pytest.mark.parametrize("name", ["gemma4-moe", "qwen3.5-moe"])
-def test_a_gguf_may_fuse_its_projections(name, tmp_path):
+@pytest.mark.parametrize(("name", "layer"), [("gemma4-moe", 0), ("qwen3.5-moe", 1)])
+def test_a_gguf_may_fuse_its_projections(name, layer, tmp_path):
     model = save(RECIPES[name], tmp_path)
     path = convert(tmp_path, tmp_path / "tiny.gguf", fuse_gate_up_exps=True, fuse_qkv=True)
     assert "ffn_gate_up_exps" in tensor_names(path)
-    assert tensor_names(path).count("attn_q.") < len(set(model.config.layer_types) - {LINEAR})
+    assert f"blk.{layer}.attn_qkv" in tensor_names(path)
     assert_agrees(path, model)
 
 

@@ -34,7 +34,8 @@ GAINS = {
     r"\.(o|down)_proj\.": 0.1,
     r"linear_attn\.out_proj": 0.25,
     # A sharp router gives little weight to its last choice, which rounding may change.
-    r"(mlp\.gate|router|router\.proj)\.(weight|bias)": 3.0,
+    r"(mlp\.gate|router)\.(weight|bias)": 3.0,
+    r"router\.proj": 3.0 * BASE["hidden_size"] ** 0.5,  # Gemma divides its input by that root.
     r"shared_expert_gate|in_proj_[ab]": 3.0,
 }
 # The mean and spread of vectors, other than biases.

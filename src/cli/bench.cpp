@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <chrono>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -9,6 +8,7 @@
 #include "base/host.h"
 #include "base/json.h"
 #include "base/memory.h"
+#include "base/stopwatch.h"
 #include "engine/runner.h"
 #include "terminal.h"
 
@@ -60,10 +60,9 @@ class Streams {
 
   // Tokens a second, over all streams.
   double time(int steps, int tokens_each) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     for (int step = 0; step < steps; ++step) advance(tokens_each);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    return 1.0 * steps * tokens_each * sequences_.size() / elapsed.count();
+    return 1.0 * steps * tokens_each * sequences_.size() / stopwatch.seconds();
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/log.h"
+#include "base/stopwatch.h"
 #include "engine/model_drafter.h"
 #include "engine/model_text.h"
 #include "engine/ngram_drafter.h"
@@ -44,6 +46,11 @@ class Engine::State {
         drafter_(make_drafter(config.speculative)),
         loop_(config, runner_, drafter_.get()) {}
 
+  ~State() {
+    log::debug(fmt::format("{} steps took {:.4f} s, {:.4f} s of it in the model", steps_,
+                           step_seconds_, model_seconds_));
+  }
+
   const ModelText& text() const { return text_; }
   int context() const { return plan_.context; }
   bool idle() const { return replies_.empty(); }
@@ -73,12 +80,17 @@ class Engine::State {
   }
 
   std::vector<Output> step() {
+    const Stopwatch stopwatch;
     const Batch batch = loop_.step([this](Sequence& sequence, const Token& token, int) {
       return accept(static_cast<Reply&>(sequence), token);
     });
     std::vector<Output> outputs;
     outputs.reserve(batch.size());
     for (Sequence* sequence : batch) outputs.push_back(send(static_cast<Reply&>(*sequence)));
+    if (batch.empty()) return outputs;
+    ++steps_;
+    model_seconds_ += runner_.device_seconds();
+    step_seconds_ += stopwatch.seconds();
     return outputs;
   }
 
@@ -165,6 +177,9 @@ class Engine::State {
   StepLoop loop_;
   std::map<std::pair<RequestId, int>, Reply> replies_;  // By request and index.
   uint64_t submitted_ = 0;
+  uint64_t steps_ = 0;
+  double step_seconds_ = 0;
+  double model_seconds_ = 0;
 };
 
 Engine::Engine(const Config& config) : state_(std::make_unique<State>(config)) {}

@@ -1,10 +1,9 @@
 #include "engine/runner.h"
 
-#include <chrono>
-
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/stopwatch.h"
 
 namespace weft {
 
@@ -43,10 +42,9 @@ std::span<const Token> Runner::run(Batch batch) {
                         .sequences = sequences_,
                         .output_rows = output_rows_,
                         .block_tokens = plan_.layout.block_tokens()};
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point start = Clock::now();
+  const Stopwatch stopwatch;
   const std::span<const Token> outputs = backend_.wait(decoder_.enqueue(input, samples_, *pool_));
-  device_seconds_ = std::chrono::duration<double>(Clock::now() - start).count();
+  device_seconds_ = stopwatch.seconds();
   return outputs;
 }
 

@@ -1,68 +1,11 @@
-#include "weft/engine.h"
-
 #include <algorithm>
 #include <climits>
 
+#include "engine_fixture.h"
 #include "support/expect_error.h"
-#include "support/tiny_model.h"
 
 namespace weft {
 namespace {
-
-using Chat = std::vector<Message>;
-using Tokens = std::vector<TokenId>;
-
-// Ids with their log probabilities, so that equal replies mean equal arithmetic.
-std::vector<std::pair<TokenId, float>> trace(const Output& output) {
-  std::vector<std::pair<TokenId, float>> result;
-  result.reserve(output.tokens.size());
-  for (const Token& token : output.tokens) result.emplace_back(token.id, token.logprob);
-  return result;
-}
-
-Request greedy(const decltype(Request::prompt)& prompt, int max_tokens = 12) {
-  return {prompt, {.max_tokens = max_tokens, .ignore_eos = true, .logprobs = 0}};
-}
-
-Request seeded(const std::string& prompt, uint64_t seed) {
-  Request request = greedy(prompt, 30);
-  request.sampling.temperature = 1.5f;
-  request.sampling.top_p = 0.95f;
-  request.sampling.repetition_penalty = 1.3f;
-  request.sampling.frequency_penalty = 0.5f;
-  request.sampling.seed = seed;
-  return request;
-}
-
-// Steps until idle, and joins each request's outputs.
-std::map<RequestId, Output> finish(Engine& engine) {
-  std::map<RequestId, Output> replies;
-  for (int steps = 0; !engine.idle() && steps < 10'000; ++steps) {
-    for (const Output& part : engine.step()) {
-      Output& whole = replies[part.id];
-      EXPECT_EQ(whole.finish, FinishReason::None) << "an output after the last";
-      whole.text += part.text;
-      whole.tokens.insert(whole.tokens.end(), part.tokens.begin(), part.tokens.end());
-      whole.finish = part.finish;
-      whole.error = part.error;
-    }
-  }
-  EXPECT_TRUE(engine.idle());
-  return replies;
-}
-
-class EngineTest : public testing::Test {
- protected:
-  Engine load(Config config = {}) {
-    config.model = model.write();
-    config.backend = "cpu";
-    if (config.threads == 0) config.threads = 2;
-    return Engine(config);
-  }
-
-  TinyModel model;
-  const std::string story = "A prompt that is long enough to fill more than one page of the cache.";
-};
 
 TEST_F(EngineTest, EightIdenticalGreedyRequestsAtOnceEqualTheOneAlone) {
   const Request request = greedy(Chat{{"user", story}}, 20);

@@ -1,7 +1,9 @@
 #include "engine/runner.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "base/error.h"
+#include "support/schedules.h"
 #include "support/tiny_model.h"
 
 namespace weft {
@@ -11,10 +13,22 @@ constexpr int kLength = 290;  // Past the end of attention's first segment.
 constexpr int kScored = 50;   // The last tokens, whose logits are compared.
 
 Sequence scored_sequence(int seed, int length, int scored) {
-  Sequence sequence{.first_output = length - scored, .max_length = length};
+  Sequence sequence{.next_output = length - scored, .max_length = length};
   Random random(seed);
   for (int i = 0; i < length; ++i) sequence.tokens.push_back(random.between(0, 255));
   return sequence;
+}
+
+void grow(Runner& runner, Sequence& sequence, int tokens) {
+  KvCache& cache = runner.cache();
+  if (!sequence.cache.is_open()) WEFT_ASSERT(cache.open(sequence.cache, {}, 1));
+  WEFT_ASSERT(cache.grow(sequence.cache, sequence.cache.history() + tokens));
+}
+
+std::vector<float> run_and_commit(Runner& runner, const std::vector<Sequence*>& batch) {
+  runner.run(batch);
+  for (Sequence* one : batch) runner.cache().commit(one->cache, one->tokens, one->cache.capacity());
+  return runner.read_logits();
 }
 
 struct Schedule {
@@ -22,6 +36,7 @@ struct Schedule {
   int chunk = kLength;
   bool neighbours = false;
   bool repack = true;
+  int block = kPageTokens;
 };
 
 struct Weights {
@@ -40,36 +55,39 @@ class RunnerLogits : public testing::TestWithParam<Weights> {
     model_.config["use_sliding_window"] = "true";
     model_.config["sliding_window"] = "45";
     model_.config["max_window_layers"] = "1";
-    checkpoint_.emplace(model_.write());
   }
 
   std::vector<float> logits(const Schedule& schedule, Sequence own) {
-    const Config config{.backend = "cpu",
+    const Config config{.model = model_.write(),
+                        .backend = "cpu",
                         .threads = schedule.threads,
                         .dtype = GetParam().dtype,
                         .quantize = GetParam().quantize,
-                        .repack = schedule.repack};
-    Runner runner(*checkpoint_, config, open_backend(config));
+                        .repack = schedule.repack,
+                        .kv_cache = {.tokens_per_block = schedule.block}};
+    const ModelSet models(config);
+    Runner runner(models.backend(), models.target(), models.plan(config).target);
     Sequence before = scored_sequence(2, 100, 99);
     Sequence after = scored_sequence(3, 100, 1);
     std::vector<float> result;
     while (own.pending() > 0) {
-      std::vector<Chunk> chunks = {{&own, std::min(schedule.chunk, own.pending())}};
-      const int outputs = chunks[0].outputs();
-      if (schedule.neighbours) chunks = {{&before, 1}, chunks[0], {&after, 5}};
-      runner.run(chunks);
-      const std::vector<float> all = runner.read_logits();
+      std::vector<Sequence*> batch = {&own};
+      grow(runner, own, std::min(schedule.chunk, own.pending()));
+      if (schedule.neighbours) {
+        grow(runner, before, 1);
+        grow(runner, after, 5);
+        batch = {&before, &own, &after};
+      }
+      const int outputs = own.outputs();
+      const std::vector<float> all = run_and_commit(runner, batch);
       const auto first = all.begin() + (schedule.neighbours ? TinyModel::kVocabulary : 0);
       result.insert(result.end(), first, first + outputs * TinyModel::kVocabulary);
     }
-    for (Sequence* sequence : {&before, &own, &after}) runner.release(*sequence);
-    EXPECT_EQ(runner.pages().free_slots(), runner.pages().slots());
     return result;
   }
 
  private:
   TinyModel model_;
-  std::optional<Checkpoint> checkpoint_;
 };
 
 TEST_P(RunnerLogits, AreTheSameWhateverTheThreadsChunksAndNeighbours) {
@@ -79,6 +97,7 @@ TEST_P(RunnerLogits, AreTheSameWhateverTheThreadsChunksAndNeighbours) {
   EXPECT_TRUE(logits({.threads = 2, .chunk = 1}, sequence) == expected);
   EXPECT_TRUE(logits({.threads = 5, .chunk = 7}, sequence) == expected);
   EXPECT_TRUE(logits({.threads = 3, .chunk = 37, .neighbours = true}, sequence) == expected);
+  EXPECT_TRUE(logits({.chunk = 50, .block = 96}, sequence) == expected);
   if (std::string_view(GetParam().quantize).empty()) {
     EXPECT_TRUE(logits({.chunk = 100, .repack = false}, sequence) == expected);
   }
@@ -94,6 +113,56 @@ INSTANTIATE_TEST_SUITE_P(, RunnerLogits,
                                          Weights{"q4_0", "auto", "q4_0", 64},
                                          Weights{"q4_k", "auto", "q4_k", 256}),
                          [](const auto& test) { return test.param.name; });
+
+TEST(Schedules, NoMixOfReuseScratchDraftsPreemptionAndChunksChangesALogit) {
+  TinyModel model(32);
+  const Config config{.model = model.write(), .backend = "cpu", .threads = 1};
+  EXPECT_THAT(schedules::compare_all(config, {191}), testing::IsEmpty());
+}
+
+// Dummy rows are token 0, which here gives NaN. The cache has room for three real blocks.
+class Padding : public testing::Test {
+ protected:
+  Padding() { model_.tensors.at("model.embed_tokens.weight").values[0] = NAN; }
+
+  std::vector<float> decode_three(const std::vector<int>& sizes, int expected_rows) {
+    const Config config = without_shortcuts(
+        {.model = model_.write(), .threads = 1, .max_batch_size = 8, .max_num_tokens = 8});
+    const ModelSet models(config);
+    ModelPlan plan = models.plan(config).target;
+    plan.padded_sizes = sizes;
+    plan.cache_bytes = plan.cache_bytes_for(3 * kPageTokens);
+    Runner runner(models.backend(), models.target(), plan);
+    std::vector<Sequence> sequences(3);
+    std::vector<float> logits;
+    for (int position = 0; position < kPageTokens; ++position) {
+      std::vector<Sequence*> batch;
+      for (Sequence& sequence : sequences) {
+        sequence.tokens.push_back(1 + position + static_cast<int>(batch.size()));
+        grow(runner, sequence, 1);
+        batch.push_back(&sequence);
+      }
+      std::ranges::copy(run_and_commit(runner, batch), std::back_inserter(logits));
+      EXPECT_EQ(runner.rows(), expected_rows);
+    }
+    EXPECT_FALSE(runner.cache().grow(sequences[0].cache, kPageTokens + 1)) << "it was not full";
+    return logits;
+  }
+
+ private:
+  TinyModel model_;
+};
+
+TEST_F(Padding, DummyRowsWriteTheirNanToNoRealBlock) {
+  EXPECT_TRUE(decode_three({1, 2, 4}, 4) == decode_three({}, 3));
+}
+
+TEST_F(Padding, AFullCacheStillHasTheDummysPage) { decode_three({4}, 4); }
+
+TEST_F(Padding, RowsUpToTheStepsLimitFitItsBuffersAndGiveNoOutputs) {
+  EXPECT_TRUE(decode_three({8}, 8) == decode_three({}, 3));
+  decode_three({1, 2}, 3);
+}
 
 }  // namespace
 }  // namespace weft

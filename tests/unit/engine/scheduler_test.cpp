@@ -4,160 +4,292 @@
 
 #include <list>
 
+#include "engine/ngram_drafter.h"
 #include "support/random.h"
 
 namespace weft {
 namespace {
 
-// The number of a sequence, counted from 0, and its tokens in the step.
+// The number of a sequence, counted from 0, and its rows in the step.
 using Plan = std::vector<std::pair<int, int>>;
 
-// Stands in for the engine around a scheduler, and checks the limits of every step.
-class Simulation {
+struct Scene {
+  int rows = 64;
+  int batch = 8;
+  int slots = 100;
+  SchedulerConfig scheduler = {.inter_token_ms = 0};
+  SpeculativeConfig speculative = {.kind = Speculation::Off};
+  int window = 0;
+};
+
+// Stands in for the engine around a scheduler, and checks the limits of every step. A step takes
+// 40 ms and 2 ms a row, and every token of a reply is 0.
+class Simulation : private PageMemory {
  public:
-  Simulation(int max_rows, int max_outputs, int slots)
-      : limits_{.max_rows = max_rows, .max_outputs = max_outputs},
-        scheduler_(limits_, slots),
-        pages_(slots, 1) {}
+  explicit Simulation(const Scene& scene)
+      : limits_{.max_rows = scene.rows, .max_outputs = std::min(scene.rows, scene.batch + 64)},
+        cache_(layout(scene), scene.slots * kPageAlignment, *this),
+        scheduler_({.max_batch_size = scene.batch,
+                    .scheduler = scene.scheduler,
+                    .speculative = scene.speculative},
+                   limits_, cache_, cost_,
+                   scene.speculative.kind == Speculation::Off ? nullptr : &drafter_) {}
 
-  void add(int prompt, int reply) { add(prompt, prompt, prompt + reply); }
-  void add_for_scoring(int tokens) { add(tokens, 1, tokens); }
+  // Prompts of one theme are the same. By default each has its own.
+  Sequence& add(int prompt, int reply, int priority = 0, std::optional<int> theme = {},
+                Sequence* leader = nullptr) {
+    Sequence& sequence = live_.emplace_back(
+        Sequence{.tokens = std::vector<TokenId>(prompt, theme.value_or(1000 + added_++)),
+                 .next_output = prompt,
+                 .max_length = prompt + reply,
+                 .priority = priority,
+                 .leader = leader});
+    scheduler_.add(sequence);
+    return sequence;
+  }
 
-  void remove(int number) {
-    const auto found = std::ranges::find(live_, RequestId(number), &Sequence::id);
-    if (found == live_.end()) return;
-    scheduler_.remove(*found);
-    pages_.release(found->pages);
-    live_.erase(found);
+  void remove(Sequence& sequence) {
+    scheduler_.remove(sequence);
+    live_.remove_if([&](const Sequence& one) { return &one == &sequence; });
   }
 
   Plan step() {
-    const std::span<const Chunk> planned = scheduler_.plan();
     Plan plan;
     int rows = 0;
     int outputs = 0;
-    for (const auto& [sequence, tokens] : planned) {
-      EXPECT_GT(tokens, 0);
-      EXPECT_LE(sequence->computed + tokens, std::ssize(sequence->tokens));
-      plan.emplace_back(static_cast<int>(sequence->id), tokens);
-      rows += tokens;
-      for (int i = 0; i < tokens; ++i) outputs += ++sequence->computed >= sequence->first_output;
-      pages_.grow(sequence->pages, sequence->computed);  // Aborts if the pool was overbooked.
-      if (sequence->computed == std::ssize(sequence->tokens)) sequence->tokens.push_back(0);
+    for (Sequence* one : scheduler_.plan()) {
+      plan.emplace_back(one->arrival - 1, one->rows());
+      rows += one->rows();
+      outputs += one->outputs();
+      const int scored = std::min(one->outputs(), one->length() - one->next_output);
+      one->tokens.insert(one->tokens.end(), one->outputs() - scored, 0);
+      one->next_output += one->outputs();
+      one->drafts.clear();
+      cache_.commit(one->cache, one->tokens, one->cache.capacity());
+      if (one->pending() == 0) remove(*one);
     }
     EXPECT_LE(rows, limits_.max_rows);
     EXPECT_LE(outputs, limits_.max_outputs);
-    for (const Chunk& chunk : std::vector(planned.begin(), planned.end())) {
-      const Sequence& sequence = *chunk.sequence;
-      if (sequence.computed == sequence.max_length - 1) remove(static_cast<int>(sequence.id));
-    }
     return plan;
   }
 
-  const std::list<Sequence>& live() const { return live_; }
-
- private:
-  void add(int tokens, int first_output, int max_length) {
-    scheduler_.add(live_.emplace_back(Sequence{.id = RequestId(added_++),
-                                               .tokens = std::vector<TokenId>(tokens),
-                                               .first_output = first_output,
-                                               .max_length = max_length}));
+  // Returns the rows computed.
+  int finish() {
+    int rows = 0;
+    for (int steps = 0; !live_.empty() && steps < 100'000; ++steps) {
+      for (const auto& [number, own] : step()) rows += own;
+    }
+    EXPECT_TRUE(live_.empty());
+    EXPECT_EQ(std::ranges::max(cache_.pool().pinned()), 0);
+    return rows;
   }
 
+  std::list<Sequence>& live() { return live_; }
+  int64_t preemptions() const { return scheduler_.preemptions(); }
+
+ private:
+  static CacheLayout layout(const Scene& scene) {
+    std::vector<LayerNeeds> layers = {{.page_bytes = kPageAlignment}};
+    if (scene.window > 0) layers.resize(3, {GroupKind::Window, scene.window, kPageAlignment});
+    return {layers, {.max_rewind = scene.speculative.max_draft_len}};
+  }
+
+  void copy(PageId, PageId, size_t) override {}
+  void read(PageId, std::span<std::byte>) override {}
+  void write(PageId, std::span<const std::byte>) override {}
+
   DecoderLimits limits_;
+  KvCache cache_;
+  StepCost cost_{0.040, 0.002};
+  NGramDrafter drafter_{16};
   Scheduler scheduler_;
-  PagePool pages_;
   std::list<Sequence> live_;
   int added_ = 0;
 };
 
+SchedulerConfig with(CapacityPolicy policy) { return {policy, {}, true, 0}; }
+
 TEST(Scheduler, ALongPromptGoesInChunksAndThenDecodesATokenAStep) {
-  Simulation engine(8, 4, 10);
-  EXPECT_EQ(engine.step(), Plan());
-  engine.add(19, 3);
-  for (const int tokens : {8, 8, 3, 1, 1}) EXPECT_EQ(engine.step(), (Plan{{0, tokens}}));
-  EXPECT_EQ(engine.step(), Plan());
+  Simulation simulation({});
+  simulation.add(150, 3);
+  for (const int rows : {64, 64, 22, 1, 1}) EXPECT_EQ(simulation.step(), (Plan{{0, rows}}));
+  EXPECT_EQ(simulation.step(), Plan());
 }
 
 TEST(Scheduler, DecodeTokensGoFirstAndPromptsFillTheRestInOrder) {
-  Simulation engine(8, 4, 10);
-  engine.add(17, 5);
-  engine.add(5, 5);
-  engine.add(1, 5);
-  EXPECT_EQ(engine.step(), (Plan{{2, 1}, {0, 7}}));
-  EXPECT_EQ(engine.step(), (Plan{{2, 1}, {0, 7}}));
-  EXPECT_EQ(engine.step(), (Plan{{2, 1}, {0, 3}, {1, 4}}));
-  EXPECT_EQ(engine.step(), (Plan{{0, 1}, {1, 1}, {2, 1}}));
+  Simulation simulation({});
+  for (const int prompt : {10, 100, 100}) simulation.add(prompt, 9);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 10}, {1, 54}}));
+  EXPECT_EQ(simulation.step(), (Plan{{0, 1}, {1, 46}, {2, 17}}));
+  EXPECT_EQ(simulation.step(), (Plan{{0, 1}, {1, 1}, {2, 62}}));
+}
+
+TEST(Scheduler, EqualProgressSharesTheStepAndPassesOnWhatShortPromptsLeave) {
+  Simulation simulation({.scheduler = {.chunking_policy = ChunkingPolicy::EqualProgress}});
+  for (const int prompt : {100, 4, 100}) simulation.add(prompt, 9);
+  EXPECT_EQ(simulation.step(), (Plan{{1, 4}, {0, 30}, {2, 30}}));
+}
+
+TEST(Scheduler, WithoutChunkingAPromptWaitsForAStepThatHoldsIt) {
+  Simulation simulation({.scheduler = {.enable_chunked_prefill = false}});
+  for (const int prompt : {40, 40, 100}) simulation.add(prompt, 1);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 40}}));
+  EXPECT_EQ(simulation.step(), (Plan{{1, 40}}));
+  EXPECT_EQ(simulation.step(), (Plan{{2, 64}}));
+}
+
+TEST(Scheduler, WhileOthersDecodeChunksAreSizedToTheTimeBetweenTokens) {
+  for (const auto& [target_ms, rows] : {std::pair(201, 79), std::pair(10, 16)}) {
+    Simulation simulation({.rows = 512, .scheduler = {.inter_token_ms = target_ms}});
+    simulation.add(400, 2);
+    EXPECT_EQ(simulation.step(), (Plan{{0, 400}}));
+    simulation.add(1000, 1);
+    EXPECT_EQ(simulation.step(), (Plan{{0, 1}, {1, rows}}));
+    EXPECT_EQ(simulation.step(), (Plan{{1, 512}}));
+  }
 }
 
 TEST(Scheduler, NoMoreRunTogetherThanTheBatchSize) {
-  Simulation engine(8, 2, 10);
-  engine.add(2, 1);
-  engine.add(2, 2);
-  engine.add(2, 1);
-  EXPECT_EQ(engine.step(), (Plan{{0, 2}, {1, 2}}));
-  EXPECT_EQ(engine.step(), (Plan{{1, 1}, {2, 2}}));
+  Simulation simulation({.batch = 2});
+  for (const int reply : {1, 2, 1}) simulation.add(5, reply);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 5}, {1, 5}}));
+  EXPECT_EQ(simulation.step(), (Plan{{1, 1}, {2, 5}}));
 }
 
-TEST(Scheduler, ASequenceWaitsForRoomAtItsLongestAndNoShorterOneOvertakesIt) {
-  Simulation engine(8, 4, 3);
-  engine.add(2, 2 * kPageTokens - 1);
-  engine.add(3, kPageTokens);
-  engine.add(4, 1);
-  EXPECT_EQ(engine.step(), (Plan{{0, 2}}));
-  EXPECT_EQ(engine.step(), (Plan{{0, 1}}));
-  engine.remove(0);
-  EXPECT_EQ(engine.step(), (Plan{{1, 3}, {2, 4}}));
+TEST(Scheduler, MaxUtilizationReservesNothingForRepliesAndPausesTheNewestForRoom) {
+  Simulation simulation({.slots = 6});
+  simulation.add(10, 180);
+  simulation.add(10, 180);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 10}, {1, 10}}));
+  for (int length = 11; length <= 96; ++length) ASSERT_EQ(simulation.step().size(), 2u);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 1}}));
+  simulation.finish();
+  EXPECT_EQ(simulation.preemptions(), 1);
 }
 
-TEST(Scheduler, RemovingAWaitingSequenceFreesNoRoom) {
-  Simulation engine(8, 4, 1);
-  for (int i = 0; i < 3; ++i) engine.add(2, 9);
-  engine.step();
-  engine.remove(1);
-  EXPECT_EQ(engine.step(), (Plan{{0, 1}}));
-  engine.remove(0);
-  EXPECT_EQ(engine.step(), (Plan{{2, 2}}));
+TEST(Scheduler, GuaranteedNoEvictWaitsForRoomAtTheLongestAndNoShorterOneOvertakes) {
+  Simulation simulation({.slots = 7, .scheduler = with(CapacityPolicy::GuaranteedNoEvict)});
+  simulation.add(10, 100);
+  simulation.add(10, 100);
+  simulation.add(10, 1);
+  for (int step = 0; step < 100; ++step) ASSERT_EQ(simulation.step().size(), 1u);
+  EXPECT_EQ(simulation.step(), (Plan{{1, 10}, {2, 10}}));
+}
+
+TEST(Scheduler, AStaticBatchTakesNoNewcomerUntilItHasEnded) {
+  Simulation simulation({.scheduler = with(CapacityPolicy::StaticBatch)});
+  simulation.add(5, 1);
+  simulation.add(5, 2);
+  simulation.step();
+  simulation.add(5, 1);
+  EXPECT_EQ(simulation.step(), (Plan{{1, 1}}));
+  EXPECT_EQ(simulation.step(), (Plan{{2, 5}}));
+}
+
+TEST(Scheduler, AHigherPriorityPausesALowerWhichResumesFromTheCache) {
+  Simulation simulation({.batch = 1});
+  simulation.add(50, 9);
+  simulation.step();
+  simulation.add(5, 9);
+  simulation.add(5, 1, 1);
+  EXPECT_EQ(simulation.step(), (Plan{{2, 5}}));
+  EXPECT_EQ(simulation.step(), (Plan{{0, 1}}));
+}
+
+TEST(Scheduler, UnderGuaranteedNoEvictAHigherPriorityOnlyJumpsTheQueue) {
+  Simulation simulation({.batch = 1, .scheduler = with(CapacityPolicy::GuaranteedNoEvict)});
+  simulation.add(5, 2);
+  simulation.step();
+  simulation.add(5, 1);
+  simulation.add(5, 1, 1);
+  EXPECT_EQ(simulation.step(), (Plan{{0, 1}}));
+  EXPECT_EQ(simulation.step(), (Plan{{2, 5}}));
+}
+
+TEST(Scheduler, PromptsThatArriveTogetherComputeWhatTheyShareOnce) {
+  Simulation simulation({.rows = 512});
+  for (int i = 0; i < 8; ++i) simulation.add(200, 1, 0, 7);
+  EXPECT_EQ(simulation.finish(), 200 + 7);
+}
+
+TEST(Scheduler, FollowersGoOnWhenTheirLeaderIsCancelled) {
+  Simulation simulation({});
+  Sequence& leader = simulation.add(200, 3, 0, 7);
+  simulation.add(200, 3, 0, 7, &leader);
+  simulation.step();
+  simulation.remove(leader);
+  EXPECT_EQ(simulation.finish(), 200 - 64 + 2);
 }
 
 TEST(Scheduler, ScoringIsChunkedByTheRowsThatMayHaveLogits) {
-  Simulation engine(8, 3, 10);
-  engine.add_for_scoring(9);
-  for (const int tokens : {3, 3, 2}) EXPECT_EQ(engine.step(), (Plan{{0, tokens}}));
-  EXPECT_EQ(engine.step(), Plan());
+  Simulation simulation({.rows = 512, .batch = 6});
+  Sequence& sequence = simulation.add(100, 0);
+  sequence.next_output = 11;
+  EXPECT_EQ(simulation.step(), (Plan{{0, 80}}));
+  EXPECT_EQ(simulation.step(), (Plan{{0, 19}}));
 }
 
-TEST(Scheduler, UnderRandomLoadNoSequenceStarvesAndNoRoomLeaks) {
-  for (int seed = 0; seed < 60 && !HasFailure(); ++seed) {
-    SCOPED_TRACE(seed);
-    Random random(seed);
-    const int rows = random.between(1, 40);
-    const int slots = random.between(1, 8);
-    const int context = slots * kPageTokens;
-    Simulation engine(rows, random.between(1, std::min(rows, 6)), slots);
-    for (int turn = 0, added = 0; turn < 300 || !engine.live().empty(); ++turn) {
-      if (turn < 300 && random.between(0, 9) == 0) {
-        const int prompt = random.between(1, random.between(1, context - 1));
-        engine.add(prompt, random.between(1, std::min(40, context - prompt)));
-        ++added;
-      }
-      if (random.between(0, 19) == 0) engine.remove(random.between(0, added));
+TEST(Scheduler, DraftsShortenUnderLoadAndStopAboveMaxConcurrency) {
+  const auto drafts_for_first = [](int sequences, int max_concurrency) {
+    Simulation simulation({.rows = 4096,
+                           .batch = 200,
+                           .slots = 1000,
+                           .speculative = {.max_concurrency = max_concurrency}});
+    for (int i = 0; i < sequences; ++i) simulation.add(20, 99).tokens.back() = -1;
+    simulation.step();
+    for (Sequence& one : simulation.live()) one.tokens.assign(one.tokens.size(), 0);
+    return simulation.step().at(0).second - 1;
+  };
+  EXPECT_GT(drafts_for_first(1, 0), drafts_for_first(20, 0));
+  EXPECT_GT(drafts_for_first(20, 0), drafts_for_first(200, 0));
+  EXPECT_GT(drafts_for_first(2, 2), 0);
+  EXPECT_EQ(drafts_for_first(3, 2), 0);
+}
 
-      // The oldest always advances, and so does each one that is in the middle of its reply.
-      std::vector<int> due;
-      for (const Sequence& sequence : engine.live()) {
-        if (due.empty() || sequence.computed >= sequence.first_output) {
-          due.push_back(static_cast<int>(sequence.id));
-        }
-      }
-      const Plan plan = engine.step();
-      for (const int number : due) {
-        ASSERT_EQ(std::ranges::count(plan, number, &Plan::value_type::first), 1) << number;
+TEST(Scheduler, UnderRandomLoadNoSequenceStarvesNoRoomLeaksAndGuaranteesHold) {
+  int64_t preemptions = 0;
+  for (int seed = 0; seed < 150; ++seed) {
+    Random random(seed);
+    const auto policy = static_cast<CapacityPolicy>(seed % 3);
+    const int window = seed % 2 == 0 ? 0 : 40;
+    Simulation simulation({.rows = random.between(1, 200),
+                           .batch = random.between(1, 9),
+                           .slots = (window > 0 ? 18 : 10) + random.between(0, 20),
+                           .scheduler = {policy, static_cast<ChunkingPolicy>(random.between(0, 1)),
+                                         random.between(0, 3) > 0, random.between(0, 1) * 100},
+                           .speculative = {.kind = static_cast<Speculation>(random.between(0, 1))},
+                           .window = window});
+    for (int move = 0; move < 300; ++move) {
+      std::list<Sequence>& live = simulation.live();
+      const int choice = random.between(0, 19);
+      if (choice < 2) {
+        const int prompt = random.between(1, 160);
+        const int theme = random.between(0, 3);
+        Sequence& first = simulation.add(prompt, random.between(1, 160), choice, theme);
+        if (theme == 0) simulation.add(prompt, 50, choice, theme, &first);
+      } else if (choice == 2 && !live.empty()) {
+        simulation.remove(*std::next(live.begin(), random.between(0, std::ssize(live) - 1)));
+      } else {
+        const bool idle = live.empty();
+        ASSERT_EQ(simulation.step().empty(), idle);
       }
     }
-    engine.add(context - 1, 1);
-    EXPECT_FALSE(engine.step().empty()) << "the whole cache should be free again";
+    simulation.finish();
+    preemptions += simulation.preemptions();
+    EXPECT_TRUE(policy == CapacityPolicy::MaxUtilization || simulation.preemptions() == 0) << seed;
   }
+  EXPECT_GT(preemptions, 100);
+}
+
+TEST(StepCost, LearnsBothPartsFromStepsOfMixedSizes) {
+  StepCost cost;
+  for (int step = 0; step < 300; ++step) {
+    const int rows = step % 3 == 0 ? 200 : 1;
+    cost.observe(rows, 0.050 + 0.0005 * rows);
+  }
+  EXPECT_NEAR(cost.rows_within(0.200), 300, 10);
+  cost.observe(1, 60);
+  EXPECT_LT(cost.seconds(1), 0.1) << "one interrupted step spoilt it";
 }
 
 }  // namespace

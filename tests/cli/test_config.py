@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from command_line import attempt, refusal, weft
+from command_line import attempt, refusal, weft, weft_json
 from locations import ROOT
 
 MANUAL = (ROOT / "docs" / "configuration.md").read_text()
@@ -165,6 +165,46 @@ def test_a_file_written_for_tensorrt_llm_runs_with_a_warning_for_each_idle_key(b
         ("2", "guided_decoding_backend has no effect in Weft"),
         ("3", "padding_enabled is now enable_padding"),
     ]
+
+
+def test_windows_from_the_file_or_the_flag_change_the_scores_alike(babbler, write):
+    def score(*flags):
+        text = ["-f", ROOT / "LICENSE", "-c", 64, "--chunks", 1]
+        return weft_json("perplexity", babbler, *text, *flags)["perplexity"]
+
+    path = write("kv_cache_config: {max_attention_window: 8}")
+    assert score("--config", path) == score("--max-attention-window", 8) != score()
+    assert score("--config", path, "--max-attention-window", 64) == score()
+
+
+def plan_rows(*arguments):
+    """The rows of each paragraph that follows the settings."""
+    paragraphs = weft("info", *arguments).out.split("\n\n")[2:]
+    return [{row[:14].strip(): row[14:] for row in text.splitlines()} for text in paragraphs]
+
+
+def mebibytes(text):
+    return int(re.search(r"(\d+) MiB", text)[1])
+
+
+def test_info_gives_the_slots_of_each_layer_group(smollm2, write):
+    path = write("kv_cache_config: {max_attention_window: [128, 128, 8192], tokens_per_block: 64}")
+    model, _ = plan_rows(smollm2, "--config", path, "--max-seq-len", 4096, "--no-prefix-reuse")
+    # A layer's block is 64 tokens of K and V for 3 heads of 64 in 2 bytes, which is 48 KiB.
+    assert model["full"] == "10 layers, 64 slots of 480 KiB: 30 MiB"
+    # 128 tokens lie in at most three blocks.
+    assert model["window 128"] == "20 layers, 3 slots of 960 KiB: 3 MiB"
+    assert model["cache"].endswith("one full context needs 33 MiB")
+
+
+def test_info_counts_the_draft_model_in_the_memory_needed(smollm2, babbler):
+    _, alone = plan_rows(babbler)
+    model, draft, total = plan_rows(babbler, "--draft-model", smollm2)
+    assert (model["model"], draft["draft model"]) == (str(babbler), str(smollm2))
+    assert draft["full"] == "30 layers, 64 slots of 720 KiB: 45 MiB"
+    share = mebibytes(draft["weights"]) + mebibytes(draft["buffers"]) + 45
+    added = mebibytes(total["memory needed"]) - mebibytes(alone["memory needed"])
+    assert added == pytest.approx(share, abs=2)  # Each figure is rounded.
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.yaml")), ids=lambda p: p.name)

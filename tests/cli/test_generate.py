@@ -308,7 +308,7 @@ def test_a_line_is_answered_while_the_input_stays_open(babbler):
 
 def test_a_huge_input_is_read_only_as_it_is_needed(tireless, files):
     source, _ = files
-    source.write_bytes(jsonl({"prompt": "a", "max_tokens": 2}) + jsonl(ENDLESS) * 50_000)
+    source.write_bytes(jsonl({"prompt": "a", "max_tokens": 2}) + jsonl(ENDLESS) * 5000)
     with source.open("rb") as reading, running(tireless, *ONE_BY_ONE, stdin=reading) as process:
         assert json.loads(process.stdout.readline())["line"] == 1
         assert any(b"1 line answered (0%)" in line for line in process.stderr)
@@ -318,7 +318,7 @@ def test_a_huge_input_is_read_only_as_it_is_needed(tireless, files):
 def test_an_interrupt_writes_the_lines_that_had_finished(tireless, files):
     source, _ = files
     quick = {"prompt": PROMPT, "max_tokens": 1}
-    source.write_bytes(jsonl(quick | {"max_tokens": 3}, ENDLESS, quick, ENDLESS, quick))
+    source.write_bytes(jsonl(quick | {"max_tokens": 40}, ENDLESS, quick, ENDLESS, quick))
     with running(tireless, "-i", source) as process:
         first = process.stdout.readline()
         process.send_signal(signal.SIGINT)

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -30,6 +31,7 @@ class TreeBuilder : public YAML::EventHandler {
  public:
   explicit TreeBuilder(std::string path) : path_(std::move(path)) {}
 
+  int last_line() const { return last_line_; }
   YamlNode take_root() { return std::move(root_); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
@@ -78,6 +80,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   YamlNode counted(YamlNode node) {
+    last_line_ = std::max(last_line_, node.line);
     bytes_ += tree_bytes(node);
     if (bytes_ > kLargestYamlTree) refuse(node.line, "too many values, once aliases are expanded");
     return node;
@@ -146,6 +149,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, YamlNode> anchors_;
   size_t bytes_ = 0;
   int document_start_ = -1;
+  int last_line_ = 1;
 };
 
 std::string with_unix_line_ends(std::string_view text) {
@@ -156,8 +160,9 @@ std::string with_unix_line_ends(std::string_view text) {
   return result;
 }
 
-// yaml-cpp reads some lines that are indented with tabs into the wrong section.
-void refuse_tabs(const std::string& path, const std::string& text) {
+// yaml-cpp reads some lines that are indented with tabs into the wrong section, and takes the
+// no-break spaces of a web page for letters.
+void refuse_false_spaces(const std::string& path, const std::string& text) {
   std::istringstream lines(text);
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
@@ -165,6 +170,9 @@ void refuse_tabs(const std::string& path, const std::string& text) {
     if (start == line.npos || line[start] == '#') continue;
     if (line[0] == '{') return;  // JSON, where indentation means nothing.
     if (line.find('\t') < start) fail("{}:{}: indent with spaces, not tabs", path, number);
+    if (line.find("\u00a0") < line.find_first_of("#'\"")) {
+      fail("{}:{}: this line has a no-break space; type an ordinary one", path, number);
+    }
   }
 }
 
@@ -177,17 +185,20 @@ YamlNode read_yaml_file(const std::string& path) {
   }
   const std::string text = with_unix_line_ends(read_text_file(path));
   if (text.find('\0') != text.npos) fail("{} is not text; save it as UTF-8", path);
-  refuse_tabs(path, text);
+  refuse_false_spaces(path, text);
 
-  std::istringstream stream(text);
+  // yaml-cpp lets an open quote swallow the rest of a file, unless that ends in mid-line.
+  std::istringstream stream(text + "\n#");
   TreeBuilder builder(path);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& error) {
+    // What was left open shows only at the end, far from the mistake.
+    const bool at_end = std::cmp_greater_equal(error.mark.pos, text.size()) || error.mark.is_null();
     fail("{}:{}: this is not valid YAML ({}); check the indentation, colons and quotes", path,
-         std::max(error.mark.line, 0) + 1, error.msg);
+         at_end ? builder.last_line() : error.mark.line + 1, error.msg);
   }
   return builder.take_root();
 }

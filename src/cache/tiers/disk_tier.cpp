@@ -17,7 +17,7 @@ class DiskTier final : public Tier {
       : path_(path), folder_(path), order_(bytes) {
     for (const EntryFolder::Entry& entry : folder_.scan()) {
       order_.remove(entry.key);  // A listing may repeat a name that is replaced meanwhile.
-      order_.add(entry);
+      order_.add({entry.key, entry.size});
     }
     make_room(0);
   }
@@ -25,8 +25,11 @@ class DiskTier final : public Tier {
   bool contains(const TierKey& key) const override { return order_.contains(key); }
 
   bool touch(const TierKey& key) override {
-    if (order_.use(key) && folder_.mark_used(key)) return true;
-    order_.remove(key);
+    // Damage seldom comes alone, and a lookup stops at the first bad entry. Unless the caller is
+    // made to store those behind it again, a prompt would be mended by one block each time.
+    const Entry* entry = order_.use(key);
+    if (entry && entry->sound_since == damage_count_ && folder_.mark_used(key)) return true;
+    drop(key);
     return false;
   }
 
@@ -34,11 +37,13 @@ class DiskTier final : public Tier {
     if (!contains(key)) return false;
     const std::error_code error = folder_.read(key, bytes);
     if (!error) {
-      touch(key);
+      order_.use(key)->sound_since = damage_count_;
+      folder_.mark_used(key);
       return true;
     }
     drop(key);
     if (error == std::errc::bad_message) {
+      ++damage_count_;
       warn_once(has_warned_of_damage_, "holds damaged or outdated entries, which are dropped");
     } else if (error != std::errc::no_such_file_or_directory) {  // Another process may evict.
       warn_once(has_warned_of_disk_, fmt::format("cannot be read: {}", error.message()));
@@ -61,7 +66,7 @@ class DiskTier final : public Tier {
     make_room(size);
     const std::error_code error = folder_.write(key, bytes);
     if (!error) {
-      order_.add({key, size});
+      order_.add({key, size, damage_count_});
     } else if (error != std::errc::operation_canceled) {
       stores_to_skip_ = kStoresSkippedAfterFailure;
       warn_once(has_warned_of_disk_, fmt::format("cannot be written to: {}", error.message()));
@@ -69,6 +74,12 @@ class DiskTier final : public Tier {
   }
 
  private:
+  struct Entry {
+    TierKey key;
+    uint64_t size = 0;
+    uint64_t sound_since = 0;  // damage_count_ when it was last written or read.
+  };
+
   void make_room(uint64_t size) {
     while (const auto evicted = order_.evict_for(size)) folder_.remove(evicted->key);
   }
@@ -84,7 +95,8 @@ class DiskTier final : public Tier {
 
   std::filesystem::path path_;
   EntryFolder folder_;
-  UseOrder<EntryFolder::Entry> order_;
+  UseOrder<Entry> order_;
+  uint64_t damage_count_ = 0;
   int stores_to_skip_ = 0;
   bool has_warned_of_disk_ = false;
   bool has_warned_of_damage_ = false;

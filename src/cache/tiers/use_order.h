@@ -22,7 +22,7 @@ class UseOrder {
   bool contains(const TierKey& key) const { return places_.contains(key); }
 
   // Makes an entry the newest. Null if there is none.
-  const Entry* use(const TierKey& key) {
+  Entry* use(const TierKey& key) {
     const auto found = places_.find(key);
     if (found == places_.end()) return nullptr;
     entries_.splice(entries_.end(), entries_, found->second);

@@ -152,6 +152,20 @@ TEST_F(DiskTierTest, ATruncatedExtendedZeroedOrRenamedEntryIsAMiss) {
   expect_dropped(read_file(path(2)));
 }
 
+TEST_F(DiskTierTest, AfterDamageTouchVouchesOnlyForWhatWasLoadedOrStoredSince) {
+  store(*open(4), {1, 2, 3});
+  folder.write(name(1), "torn");
+  const auto tier = open(4);
+  EXPECT_TRUE(tier->touch(key(2)));
+  EXPECT_FALSE(loads(*tier, 1));
+  EXPECT_TRUE(loads(*tier, 3));
+  store(*tier, {4});
+  EXPECT_FALSE(tier->touch(key(2)));
+  EXPECT_TRUE(tier->touch(key(3)));
+  EXPECT_TRUE(tier->touch(key(4)));
+  EXPECT_THAT(files(), ElementsAre(name(3), name(4)));
+}
+
 TEST_F(DiskTierTest, AnEntryAskedForAtAnotherSizeIsDropped) {
   const auto tier = open(4);
   store(*tier, {1});

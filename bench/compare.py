@@ -1,25 +1,36 @@
-"""Runs Weft and llama.cpp in turn on the same GGUF files, and prints how they compare.
+"""Prints how Weft compares with llama.cpp on the same GGUF files, and with itself.
 
 Run it on an idle machine. It exits with 1 if Weft misses a target.
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import sys
 from collections.abc import Iterator
 
 import perplexity
+import shortcuts
 import speed
 from models import WEFT, Model, run
 
 DEFAULT_MODELS = ["360M:BF16", "360M:Q8_0", "360M:Q4_0", "1.7B:Q4_K_M"]
+DEFAULT_OWN_MODELS = ["360M:Q8_0"]
+DRAFT_MODEL = Model("135M", "Q8_0")
+SEQUENCES = 64
+MIN_NGRAM_SPEEDUP = {"copy and edit": 1.8, "free prose": 0.97}
+MAX_SCHEDULING_SHARE = 0.02
 MIN_SPEED_RATIO = 1.0
 MAX_PERPLEXITY_RATIO = 1.005
 MEGABYTE = 1e6
 
 Rows = Iterator[tuple[list[str], bool]]
 """The cells of each row, and whether it meets its target."""
+
+
+def describe_ratios(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def speed_rows(model: Model, options: argparse.Namespace) -> Rows:
@@ -29,7 +40,7 @@ def speed_rows(model: Model, options: argparse.Namespace) -> Rows:
             phase,
             f"{statistics.median(result.weft):.1f}",
             f"{statistics.median(result.peer):.1f}",
-            f"{result.ratio:.2f} ({min(result.ratios):.2f} to {max(result.ratios):.2f})",
+            describe_ratios(result.ratios),
             f"`{result.flags}`",
         ]
         yield cells, result.ratio >= MIN_SPEED_RATIO
@@ -46,16 +57,46 @@ def memory_rows(model: Model, options: argparse.Namespace) -> Rows:
 def perplexity_rows(model: Model, options: argparse.Namespace) -> Rows:
     if model.weights == "BF16":
         return  # The tests hold float weights to transformers, which is stricter.
-    ours, theirs = perplexity.compare(model, options.threads, options.chunks)
+    ours = perplexity.weft(model, options.threads, options.chunks)
+    theirs = perplexity.peer(model, options.threads, options.chunks)
     cells = [f"{ours:.4f}", f"{theirs:.4f}", f"{ours / theirs - 1:+.2%}"]
     yield cells, ours <= theirs * MAX_PERPLEXITY_RATIO
+
+
+def int8_cache_rows(model: Model, options: argparse.Namespace) -> Rows:
+    f16, int8 = (
+        perplexity.weft(model, options.threads, options.chunks, "--kv-cache-dtype", dtype)
+        for dtype in ("auto", "int8")
+    )
+    yield [f"{f16:.4f}", f"{int8:.4f}", f"{int8 / f16 - 1:+.2%}"], True
+
+
+def draft_rows(model: Model, options: argparse.Namespace) -> Rows:
+    drafters = {"n-grams": ["--speculate", "ngram"]}
+    if model.size != DRAFT_MODEL.size:
+        drafters[str(DRAFT_MODEL)] = ["--draft-model", str(DRAFT_MODEL.file())]
+    for (drafter, flags), task in itertools.product(drafters.items(), shortcuts.TASKS):
+        plain, ratios, kept = shortcuts.speedups(model, task, options.threads, options.pairs, flags)
+        ratio = statistics.median(ratios)
+        cells = [drafter, task, f"{plain:.1f}", describe_ratios(ratios), kept]
+        yield cells, drafter != "n-grams" or ratio >= MIN_NGRAM_SPEEDUP[task]
+
+
+def scheduling_rows(model: Model, options: argparse.Namespace) -> Rows:
+    milliseconds, share = shortcuts.scheduling_share(model, options.threads, SEQUENCES)
+    yield [str(SEQUENCES), f"{milliseconds:.0f}", f"{share:.2%}"], share < MAX_SCHEDULING_SHARE
 
 
 TABLES = {
     "speed": (speed_rows, ["Work", "Weft", "llama.cpp", "Ratio (range)", "Its best flags"]),
     "memory": (memory_rows, ["File, MB", "Cache", "Peak", "Limit"]),
     "perplexity": (perplexity_rows, ["Weft", "llama.cpp", "Difference"]),
+    "int8-cache": (int8_cache_rows, ["Perplexity, f16", "int8", "Difference"]),
+    "drafts": (draft_rows, ["Drafts from", "Task", "Without", "Ratio (range)", "Drafts kept"]),
+    "scheduling": (scheduling_rows, ["Sequences", "Step, ms", "Outside the model"]),
 }
+OWN_TABLES = ["int8-cache", "drafts", "scheduling"]
+"""These set Weft against itself, and by default on one model."""
 
 
 def print_row(cells: list[str]) -> None:
@@ -64,24 +105,28 @@ def print_row(cells: list[str]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=DEFAULT_MODELS, metavar="SIZE:TYPE")
+    parser.add_argument("--models", nargs="+", metavar="SIZE:TYPE")
     parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5, help="alternating runs for each ratio")
     parser.add_argument("--chunks", type=int, default=20, help="of 512 tokens, for perplexity")
     options = parser.parse_args()
 
-    models = [Model.parse(name) for name in options.models]
-    for model in models:
-        model.file()
-    print(run(WEFT, "info", "--threads", options.threads).stdout, end="")
+    def models_for(table: str) -> list[Model]:
+        default = DEFAULT_OWN_MODELS if table in OWN_TABLES else DEFAULT_MODELS
+        return [Model.parse(name) for name in options.models or default]
+
+    for table in options.tables:
+        for model in models_for(table):
+            model.file()
+    print(run(WEFT, "info", "--threads", options.threads).stdout.split("\n\n")[0])
     all_met = True
     for table in options.tables:
         rows, headings = TABLES[table]
         print(f"\n{table.capitalize()}\n")
         print_row(["SmolLM2", *headings])
         print_row(["---"] * (len(headings) + 1))
-        for model in models:
+        for model in models_for(table):
             for cells, met in rows(model, options):
                 print_row([str(model) + ("" if met else " (MISSED)"), *cells])
                 all_met &= met

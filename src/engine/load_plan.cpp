@@ -72,7 +72,9 @@ ModelPlan outline(const Config& config, const ModelSpec& spec, const Backend& ba
                              .reuse = cache.enable_block_reuse,
                              .partial_reuse = cache.enable_partial_reuse,
                              .scratch = cache.enable_swa_scratch_reuse});
-  if (config.graphs.enable_padding && !is_draft) plan.padded_sizes = graph_batch_sizes(config, 0);
+  if (config.graphs.enable_padding && backend.replays_graphs() && !is_draft) {
+    plan.padded_sizes = graph_batch_sizes(config, 0);
+  }
   plan.buffer_bytes = decoder_buffer_bytes(plan.spec, plan.limits);
   return plan;
 }

@@ -78,7 +78,6 @@ inline std::list<Recorded> requests(int length, int vocabulary) {
 
 class Harness {
  public:
-  // The draft is the same model without the forced window, so it is often but not always right.
   Harness(const Config& base, const Schedule& schedule, int longest)
       : config_(configure(base, schedule, longest)),
         models_(config_),
@@ -86,6 +85,8 @@ class Harness {
         runner_(models_.backend(), models_.target(), plan_.target) {
     // Drafts are all but free here, so there are always as many as allowed.
     if (plan_.draft) {
+      // The same model, put out of tune so that it is often but not always right.
+      plan_.draft->spec.norm_epsilon += 0.3f;
       draft_runner_.emplace(models_.backend(), *models_.draft(), *plan_.draft);
       drafter_ = std::make_unique<ModelDrafter>(*draft_runner_, vocabulary(), StepCost(1e-6, 1e-6));
     } else if (schedule.speculation == Speculation::NGram) {

@@ -6,6 +6,8 @@ import pytest
 import yaml
 from command_line import attempt, refusal, weft, weft_json
 from locations import ROOT
+from tiny_models import BASE
+from transformers import AutoConfig, AutoModelForCausalLM
 
 MANUAL = (ROOT / "docs" / "configuration.md").read_text()
 FILE = {
@@ -195,6 +197,48 @@ def test_info_gives_the_slots_of_each_layer_group(smollm2, write):
     # 128 tokens lie in at most three blocks.
     assert model["window 128"] == "20 layers, 3 slots of 960 KiB: 3 MiB"
     assert model["cache"].endswith("one full context needs 33 MiB")
+
+
+def rows_of_tiny(family, folder, **settings):
+    config = AutoConfig.for_model(family, **BASE | settings)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return plan_rows(folder)[0]
+
+
+def test_info_tells_layers_of_different_shapes_apart(tmp_path):
+    rows = rows_of_tiny(
+        "gemma4_text",
+        tmp_path,
+        num_hidden_layers=4,
+        layer_types=["sliding_attention", "sliding_attention", "full_attention", "full_attention"],
+        sliding_window=40,
+        head_dim=32,
+        global_head_dim=64,
+        num_kv_shared_layers=1,
+        hidden_size_per_layer_input=0,
+    )
+    assert rows["shape"] == (
+        "4 layers, 128 wide, 4 heads (2 KV) of 32 in 2 layers, 4 heads (2 KV) of 64 in 1 layer, "
+        "4 heads (2 KV, borrowed) of 64 in 1 layer, vocabulary of 301"
+    )
+    assert rows["window 40"].startswith("2 layers, ")
+    assert rows["full"] == "1 layer, 64 slots of 16 KiB: 1 MiB"
+
+
+def test_info_shows_recurrent_layers(tmp_path):
+    rows = rows_of_tiny(
+        "qwen3_5_text",
+        tmp_path,
+        num_hidden_layers=3,
+        layer_types=["linear_attention", "linear_attention", "full_attention"],
+        head_dim=64,
+        linear_num_key_heads=2,
+        linear_num_value_heads=6,
+        linear_key_head_dim=32,
+        linear_value_head_dim=16,
+    )
+    assert "6 recurrent heads of 32 by 16 in 2 layers, 4 heads (2 KV) of 64 in 1 " in rows["shape"]
+    assert rows["recurrent"].startswith("2 layers, ")
 
 
 def test_info_counts_the_draft_model_in_the_memory_needed(smollm2, babbler):

@@ -37,8 +37,7 @@ def print_report(path):
 TASKS = {
     "copy and edit": [
         "-p",
-        f"```python\n{SOURCE}```\n\nRename the variable `totals` to `sums` in this code. "
-        "Reply with the whole file, changing nothing else.",
+        f"```python\n{SOURCE}```\n\nRewrite this code with `customer` renamed to `client`.",
         *("--temperature", "0"),
     ],
     # Sampled, because a small greedy model soon repeats itself, which would flatter n-grams.
@@ -72,6 +71,8 @@ def speedups(
         (rate, text, _), (drafting_rate, drafted_text, kept) = results[::way]
         if text != drafted_text:
             raise SystemExit(f"drafts changed the text of '{task}'")
+        if task == "copy and edit" and "total_by_client" not in text:
+            raise SystemExit(f"{model} did not make the edit, and a plain copy flatters drafts")
         plain.append(rate)
         ratios.append(drafting_rate / rate)
     return statistics.median(plain), ratios, kept

@@ -122,7 +122,8 @@ class MemoryPlanner {
       held += model.buffer_bytes;
       for (const MatrixSource* matrix : sources_[i].weights.matrices()) {
         const size_t bytes = backend_.matrix_bytes(*matrix, model.repack);
-        model.weight_bytes += model.repack ? bytes : matrix->bytes.size();
+        const size_t stored = byte_size(matrix->type, size_t{1} * matrix->rows * matrix->columns);
+        model.weight_bytes += model.repack ? bytes : stored;
         held += bytes;
       }
     }

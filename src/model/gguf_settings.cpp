@@ -90,6 +90,8 @@ class GgufTranslator {
       settings_.set("enable_moe_block", "", file_.tensors().contains("blk.0.ffn_gate_inp.weight"));
     }
     read_vocabulary();
+    const char* suppressed = "tokenizer.ggml.suppress_tokens";
+    settings_.set("suppress_tokens", suppressed, file_.numbers(suppressed));
     return std::move(settings_);
   }
 

@@ -102,9 +102,13 @@ void read_generation_defaults(const Settings& settings, GenerationDefaults& defa
   read("top_p", 0, 1, defaults.top_p);
   read("min_p", 0, 1, defaults.min_p);
   read("repetition_penalty", 1e-3, 1e3, defaults.repetition_penalty);
-  for (const double id : settings.numbers("eos_token_id")) {
-    if (id >= 0 && id < kMaxVocabulary) defaults.end_tokens.push_back(static_cast<TokenId>(id));
-  }
+  const auto read_tokens = [&](const char* key, std::vector<TokenId>& tokens) {
+    for (const double id : settings.numbers(key)) {
+      if (id >= 0 && id < kMaxVocabulary) tokens.push_back(static_cast<TokenId>(id));
+    }
+  };
+  read_tokens("eos_token_id", defaults.end_tokens);
+  read_tokens("suppress_tokens", defaults.banned_tokens);
 }
 
 }  // namespace weft

@@ -76,6 +76,7 @@ struct GenerationDefaults {
   float min_p = 0;
   float repetition_penalty = 1;
   std::vector<TokenId> end_tokens;
+  std::vector<TokenId> banned_tokens;
 };
 
 }  // namespace weft

@@ -36,6 +36,11 @@ SamplingState::SamplingState(const SamplingParams& params, const GenerationDefau
   presence_ = in_range("presence_penalty", params.presence_penalty, -100, 100);
   frequency_ = in_range("frequency_penalty", params.frequency_penalty, -100, 100);
 
+  for (const TokenId token : defaults.banned_tokens) {
+    if (token >= vocabulary) continue;
+    const size_t edit = entry(token).edit;
+    edits_[edit].bias = -INFINITY;
+  }
   for (const auto& [token, bias] : params.logit_bias) {
     in_range("a token in logit_bias", token, 0, vocabulary - 1);
     const size_t edit = entry(token).edit;

@@ -231,6 +231,13 @@ TEST_F(ScriptedEngine, LogProbabilitiesComeBeforeBiases) {
   EXPECT_EQ(token.likeliest.size(), 3u);
 }
 
+TEST_F(ScriptedEngine, TokensThatTheModelSuppressesAreChosenOnlyWhenGivenABias) {
+  model.files["generation_config.json"] = R"({"suppress_tokens": [0, 1, 9999]})";
+  Engine engine = load();
+  EXPECT_EQ(engine.generate({"x", {.max_tokens = 1}}).tokens.at(0).id, 2);
+  EXPECT_EQ(engine.generate({"x", {.logit_bias = {{1, 0}}, .max_tokens = 1}}).tokens.at(0).id, 1);
+}
+
 TEST_F(ScriptedEngine, TheModelsGenerationConfigSetsTheDefaults) {
   model.files["generation_config.json"] = R"({"do_sample": true, "top_k": 2})";
   const Output reply = load().generate({"x", {.seed = 1, .max_tokens = 40}});

@@ -3,27 +3,41 @@
 #include "cache/kv_cache.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 
 namespace weft {
+namespace {
+
+// Of the pool: what guesses may take from prompts that are expected to come again.
+constexpr double kSpareShare = 0.25;
+constexpr double kDraftShare = 0.125;
+
+int count_within(double bytes, size_t each) {
+  return each == 0 ? INT_MAX : static_cast<int>(std::min<double>(bytes / each, INT_MAX));
+}
+
+}  // namespace
 
 KvCache::KvCache(CacheLayout layout, size_t bytes, PageMemory& memory, TierSet tiers)
     : layout_(std::move(layout)),
       pool_(layout_, bytes, memory),
       tiers_(layout_, pool_, std::move(tiers)),
       tree_(layout_, pool_,
-            [this](const PrefixNode& node, int group) { tiers_.evicted(node, group); }) {}
+            [this](const PrefixNode& node, int group) { tiers_.evicted(node, group); }),
+      most_spares_(count_within(kSpareShare * bytes, layout_.keep_bytes())),
+      most_drafts_(count_within(kDraftShare * bytes, layout_.state_bytes())) {}
 
-bool KvCache::make_room(const SlotCounts& slots) {
+bool KvCache::make_room(const SlotCounts& slots, int new_spares) {
   if (!pool_.fits(pool_.pinned(), slots)) return false;
-  while (!pool_.fits(pool_.used(), slots)) WEFT_ASSERT(tree_.evict());
+  while (!pool_.fits(pool_.used(), slots)) WEFT_ASSERT(tree_.evict(most_spares_ - new_spares));
   return true;
 }
 
 void KvCache::evict_all() {
-  while (tree_.evict()) continue;
+  while (tree_.evict(0)) continue;
 }
 
 // The places in (from, to] at which windows and states are kept, in order.
@@ -32,6 +46,8 @@ void KvCache::list_keeps(const CachedSequence& sequence, int from, int to,
   keeps.clear();
   if (!sequence.node_) return;
   for (const ForkPoint& fork : sequence.forks_) {
+    // Full groups serve a fork anywhere.
+    if (fork.likelihood == Likelihood::Spare && layout_.is_all_full()) continue;
     if (fork.position > from && fork.position <= to) keeps.push_back(fork);
   }
   const int stride = layout_.options().stride;
@@ -56,6 +72,16 @@ bool KvCache::is_scratch(int group, int block, int capacity) const {
 bool KvCache::overwrites_state(const CachedSequence& sequence, int group, int certain) const {
   const SlotId state = sequence.groups_[group].slots.front();
   return certain > sequence.capacity_ && state != kNoSlot && pool_.has_one_holder(state);
+}
+
+// Leaves the last `most` of the step's spare keeps, and returns how many that is.
+int KvCache::limit_spares(int most) {
+  std::vector<ForkPoint>& keeps = growth_.keeps;
+  int count = 0;
+  for (auto keep = keeps.end(); keep != keeps.begin();) {
+    if ((--keep)->likelihood == Likelihood::Spare && ++count > most) keep = keeps.erase(keep);
+  }
+  return std::min(count, most);
 }
 
 void KvCache::plan_growth(const CachedSequence& sequence, int capacity, int certain) {
@@ -118,11 +144,13 @@ bool KvCache::grow(CachedSequence& sequence, int capacity, int rewindable) {
   WEFT_ASSERT(sequence.capacity_ == sequence.history_ || certain <= sequence.history_);
   list_keeps(sequence, sequence.capacity_, capacity, growth_.keeps);
   plan_growth(sequence, capacity, certain);
-  if (!pool_.fits(pool_.used(), growth_.slots)) {
-    std::erase_if(growth_.keeps,
-                  [](const ForkPoint& keep) { return keep.likelihood == Likelihood::Spare; });
+  const auto fits_with = [&](int most_spares) {
+    const int spares = limit_spares(most_spares);
     plan_growth(sequence, capacity, certain);
-    if (!make_room(growth_.slots)) return false;
+    return make_room(growth_.slots, spares);
+  };
+  if (!pool_.fits(pool_.used(), growth_.slots) && !fits_with(most_spares_) && !fits_with(0)) {
+    return false;
   }
   take_growth(sequence, capacity, certain);
   return true;
@@ -210,7 +238,10 @@ void KvCache::keep(CachedSequence& sequence, Tokens tokens, ForkPoint point) {
   if (node->end < point.position) {
     node = &tree_.extend(*node, tokens.first(point.position).subspan(node->end), own);
   }
-  if (tree_.keep(*node, point.likelihood, own)) tiers_.kept(*node);
+  if (!tree_.keep(*node, point.likelihood, own)) return;
+  // A long chat has too many spare forks to write each one out.
+  const bool is_stride = point.position % layout_.options().stride == 0;
+  if (point.likelihood == Likelihood::Expected || is_stride) tiers_.kept(*node);
 }
 
 void KvCache::commit(CachedSequence& sequence, Tokens tokens, int history) {

@@ -42,6 +42,9 @@ class KvCache {
   // In place of the step.
   void undo_grow(CachedSequence& sequence) { commit(sequence, {}, sequence.history_); }
 
+  // Each draft takes a recurrent state, and too many would push the kept prompts out.
+  int most_drafts() const { return most_drafts_; }
+
   // Evicts all that no sequence holds.
   void evict_all();
 
@@ -54,7 +57,7 @@ class KvCache {
   };
 
   GroupKind kind(int group) const { return layout_.groups()[group].kind; }
-  bool make_room(const SlotCounts& slots);
+  bool make_room(const SlotCounts& slots, int new_spares = 0);
 
   // kv_cache_open.cpp
   bool can_promise(int length, int shared_blocks, const PrefixTree::Source& shared) const;
@@ -71,6 +74,7 @@ class KvCache {
                   std::vector<ForkPoint>& keeps) const;
   bool is_scratch(int group, int block, int capacity) const;
   bool overwrites_state(const CachedSequence& sequence, int group, int certain) const;
+  int limit_spares(int most);
   void plan_growth(const CachedSequence& sequence, int capacity, int certain);
   void take_growth(CachedSequence& sequence, int capacity, int certain);
   PrefixTree::Source source(const CachedSequence& sequence, int position) const;
@@ -82,6 +86,8 @@ class KvCache {
   SlotPool pool_;
   LowerTiers tiers_;
   PrefixTree tree_;
+  int most_spares_;  // Once the pool is full.
+  int most_drafts_;
   std::vector<const CachedSequence*> open_;
   Growth growth_;
 };

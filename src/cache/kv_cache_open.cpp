@@ -22,11 +22,6 @@ PrefixTree::Source branch_source(const PrefixNode& tip) {
       [branch = branch_of(tip)](int group, int block) { return branch[block]->shares[group].slot; };
 }
 
-bool holds_all_blocks(const CacheLayout& layout, int group, int length) {
-  return layout.groups()[group].kind != GroupKind::State &&
-         layout.releasable_blocks(group, length) == 0;
-}
-
 }  // namespace
 
 // The slots that a sequence may yet ask for on its way to the length that it was promised.
@@ -34,7 +29,9 @@ int KvCache::outstanding(const CachedSequence& sequence, int group) const {
   const int length = std::max(sequence.promised_, sequence.capacity_);
   const CachedSequence::Held& held = sequence.groups_[group];
   const auto live = std::span(held.slots).subspan(held.released);
-  if (holds_all_blocks(layout_, group, length)) return layout_.blocks(length) - std::ssize(live);
+  if (kind(group) != GroupKind::State && layout_.releasable_blocks(group, length) == 0) {
+    return layout_.blocks(length) - std::ssize(live);
+  }
   // A shared slot is not freed when this sequence moves past it.
   const int own = std::ranges::count_if(live, [&](SlotId slot) { return pool_.pins(slot) == 1; });
   return std::max(0, layout_.peak_slots(length)[group] - own);
@@ -43,7 +40,8 @@ int KvCache::outstanding(const CachedSequence& sequence, int group) const {
 bool KvCache::can_promise(int length, int shared_blocks, const PrefixTree::Source& shared) const {
   SlotCounts more = layout_.peak_slots(length);
   for (int group = 0; group < layout_.group_count(); ++group) {
-    if (holds_all_blocks(layout_, group, length)) {
+    // Whoever else pins a windowed block may be counting on freeing it.
+    if (kind(group) == GroupKind::Full) {
       for (int block = 0; block < shared_blocks; ++block) {
         if (pool_.pins(shared(group, block)) > 0) --more[group];
       }
@@ -131,11 +129,12 @@ bool KvCache::open(CachedSequence& sequence, const Prompt& prompt, int promised)
   const bool admitted =
       can_promise(promised, match.length / options.block_tokens, branch_source(*match.node));
   if (admitted) {
-    // A failed load drops its entry, so each round finds less.
+    // A failed load drops its entry, so this ends.
     while (!tiers_.empty()) {
-      const auto hit = tiers_.find(root, prompt.reusable, match.length);
-      const bool done = !hit || restore(root, prompt.reusable, *hit);
+      const LowerTiers::Hit hit = tiers_.find(root, prompt.reusable, match.length);
+      const bool done = hit.length == 0 || restore(root, prompt.reusable, hit);
       match = find(options.partial_reuse);
+      match.matched = std::max(match.matched, hit.matched);
       if (done) break;
     }
     // Whole blocks need no copy, and so no room.

@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-// Spare windows then add at most about a quarter of what keeping every block would.
+// The windows kept at strides then hold about a quarter of a windowed group's blocks.
 constexpr int kWindowsPerStride = 4;
 constexpr int kShortestStride = 1024;
 
@@ -75,6 +75,22 @@ SlotCounts CacheLayout::peak_slots(int length) const {
     }
   }
   return slots;
+}
+
+size_t CacheLayout::keep_bytes() const {
+  size_t bytes = state_bytes();
+  for (const LayerGroup& group : groups_) {
+    if (group.kind == GroupKind::Window) bytes += (blocks(group.window) + 2) * group.slot_bytes();
+  }
+  return bytes;
+}
+
+size_t CacheLayout::state_bytes() const {
+  size_t bytes = 0;
+  for (const LayerGroup& group : groups_) {
+    if (group.kind == GroupKind::State) bytes += group.slot_bytes();
+  }
+  return bytes;
 }
 
 size_t CacheLayout::bytes_for(const SlotCounts& slots) const {

@@ -55,6 +55,7 @@ class CacheLayout {
   const std::vector<LayerGroup>& groups() const { return groups_; }
   int group_count() const { return static_cast<int>(groups_.size()); }
   bool has(GroupKind kind) const;
+  bool is_all_full() const { return !has(GroupKind::Window) && !has(GroupKind::State); }
 
   int blocks(int tokens) const;
   // After `history` tokens, no later token reads the blocks below this.
@@ -63,6 +64,10 @@ class CacheLayout {
   int releasable_blocks(int group, int history) const;
   // The most slots that a sequence needs on its way to `length`, a token at a time.
   SlotCounts peak_slots(int length) const;
+
+  // The most that a keep adds to the full groups' pages, and what one recurrent state takes.
+  size_t keep_bytes() const;
+  size_t state_bytes() const;
 
   // Pages of each size are carved from arenas, which are all of one size.
   const std::vector<size_t>& size_classes() const { return size_classes_; }

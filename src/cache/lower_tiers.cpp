@@ -61,8 +61,7 @@ bool LowerTiers::completes(std::span<const Block> before, const Block& last, int
   return true;
 }
 
-std::optional<LowerTiers::Hit> LowerTiers::find(const PrefixNode& root, Tokens tokens,
-                                                int to_beat) const {
+LowerTiers::Hit LowerTiers::find(const PrefixNode& root, Tokens tokens, int to_beat) const {
   const int size = layout_.block_tokens();
   std::vector<Block> path;
   const auto next = [&](int length) {
@@ -84,15 +83,16 @@ std::optional<LowerTiers::Hit> LowerTiers::find(const PrefixNode& root, Tokens t
     if (!has_full_groups(block)) break;
     path.push_back(block);
   }
+  const int matched = layout_.has(GroupKind::Full) ? length - size : 0;
   for (length = std::min<int>(length, tokens.size()); length > to_beat; --length) {
     if (length % size != 0 && !layout_.options().partial_reuse) continue;
     path.resize((length - 1) / size);
     const Block last = next(length);
     if (!completes(path, last, length)) continue;
     path.push_back(last);
-    return Hit{length, std::move(path)};
+    return {length, matched, std::move(path)};
   }
-  return std::nullopt;
+  return {.matched = matched};
 }
 
 }  // namespace weft

@@ -29,6 +29,7 @@ class LowerTiers {
   // The tree and the tiers together have all that it takes to go on from `length`.
   struct Hit {
     int length = 0;
+    int matched = 0;  // They have the full groups' blocks up to here.
     std::vector<Block> blocks;
   };
 
@@ -40,8 +41,8 @@ class LowerTiers {
   void evicted(const PrefixNode& node, int group);
   void kept(const PrefixNode& node);
 
-  // The longest hit, if it is longer than `to_beat`.
-  std::optional<Hit> find(const PrefixNode& root, Tokens tokens, int to_beat) const;
+  // The longest hit. Its length is 0 unless it is longer than `to_beat`.
+  Hit find(const PrefixNode& root, Tokens tokens, int to_beat) const;
   bool has(const Block& block, int group) const;
   // After a failure, `has` no longer reports that entry.
   bool load(const Block& block, int group, SlotId into);

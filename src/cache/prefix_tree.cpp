@@ -169,11 +169,18 @@ void PrefixTree::enqueue(PrefixNode& node, Likelihood likelihood) {
   }
   node.keep->likelihood = std::max(node.keep->likelihood, likelihood);
   std::list<PrefixNode*>& own = queue(node.keep->likelihood);
+  node.keep->last_use = ++clock_;
   node.keep->in_queue = own.insert(own.end(), &node);
 }
 
-bool PrefixTree::evict() {
-  std::list<PrefixNode*>& oldest = queues_[queues_[0].empty() ? 1 : 0];
+bool PrefixTree::evict(int most_spares) {
+  std::list<PrefixNode*>& spare = queue(Likelihood::Spare);
+  std::list<PrefixNode*>& expected = queue(Likelihood::Expected);
+  const auto age = [&](const std::list<PrefixNode*>& own) {
+    return own.empty() ? 0 : clock_ + 1 - own.front()->keep->last_use;
+  };
+  const bool is_spare = std::ssize(spare) > most_spares || age(spare) > age(expected);
+  std::list<PrefixNode*>& oldest = is_spare ? spare : expected;
   if (oldest.empty()) return false;
   PrefixNode& node = *oldest.front();
   oldest.pop_front();
@@ -187,9 +194,9 @@ bool PrefixTree::evict() {
 
   // With full groups alone any block is a place to go on from, so a branch wears away from its tip.
   PrefixNode& parent = remove(node);
-  const bool only_full = !layout_.has(GroupKind::Window) && !layout_.has(GroupKind::State);
-  if (only_full && parent.block >= 0 && is_idle_leaf(parent)) {
+  if (layout_.is_all_full() && parent.block >= 0 && is_idle_leaf(parent)) {
     enqueue(parent, keep.likelihood);
+    parent.keep->last_use = keep.last_use;
     oldest.splice(oldest.begin(), oldest, parent.keep->in_queue);
   }
   prune(parent);

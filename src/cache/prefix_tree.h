@@ -21,7 +21,7 @@ using Tokens = std::span<const TokenId>;
 
 // How likely it is that a prompt will fork at some place.
 enum class Likelihood {
-  Spare,  // Kept only while memory is free, and evicted first.
+  Spare,  // Beyond their share of the pool, these are kept only while memory is free.
   Expected,
 };
 
@@ -35,6 +35,7 @@ struct PrefixNode {
   // Marks a place from which a sequence can go on.
   struct Keep {
     Likelihood likelihood = Likelihood::Spare;
+    uint64_t last_use = 0;
     std::list<PrefixNode*>::iterator in_queue;
     std::vector<int> first_block;  // By group, of the shares that it counts in.
   };
@@ -93,8 +94,9 @@ class PrefixTree {
   // together lack a slot for that, and then the node may be gone.
   bool keep(PrefixNode& node, Likelihood likelihood, const Source& source);
 
-  // Gives up the least promising keep, with all that only it made useful. False if there is none.
-  bool evict();
+  // Gives up the least recently used keep, with all that only it made useful. Spare ones go first
+  // while there are more than `most_spares`. False if there is no keep.
+  bool evict(int most_spares);
 
  private:
   std::list<PrefixNode*>& queue(Likelihood likelihood) {
@@ -115,6 +117,7 @@ class PrefixTree {
   OnDrop on_drop_;
   PrefixNode top_;
   std::array<std::list<PrefixNode*>, 2> queues_;  // Oldest first.
+  uint64_t clock_ = 0;
 };
 
 }  // namespace weft

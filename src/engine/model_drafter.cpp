@@ -7,8 +7,9 @@ namespace {
 
 constexpr double kHopedAcceptance = 0.8;
 constexpr double kLearningRate = 0.08;
-// Without drafts nothing is learnt, so hope returns slowly and they are tried again.
+// Without drafts nothing is learnt, so a poor record is slowly forgiven.
 constexpr double kHopeRate = 0.01;
+constexpr uint64_t kMostPatience = 1024;
 
 }  // namespace
 
@@ -74,6 +75,15 @@ void ModelDrafter::run_round() {
   });
 }
 
+// The cost is learnt only by drafting, so one slow round must not rule drafts out for good. It is
+// measured afresh, ever less often.
+void ModelDrafter::count_idle_step() {
+  if (++idle_steps_ < patience_) return;
+  cost_ = first_cost_;
+  idle_steps_ = 0;
+  patience_ = std::min(2 * patience_, kMostPatience);
+}
+
 void ModelDrafter::propose(std::span<Sequence* const> sequences, DraftBudget budget) {
   const int count = static_cast<int>(sequences.size());
   const double draft_seconds = cost_.has_scale() ? cost_.seconds(count) / count : 0;
@@ -94,7 +104,9 @@ void ModelDrafter::propose(std::span<Sequence* const> sequences, DraftBudget bud
     batch_.push_back(&shadow.own);
   }
 
+  if (batch_.empty()) count_idle_step();
   while (!batch_.empty()) {
+    idle_steps_ = 0;
     run_round();
     std::erase_if(batch_, [&](Sequence* own) {
       const int drafts = static_cast<int>(own->drafts.size());

@@ -14,7 +14,7 @@ namespace weft {
 class ModelDrafter final : public Drafter {
  public:
   ModelDrafter(Runner& runner, int target_vocabulary, StepCost cost = {})
-      : runner_(runner), target_vocabulary_(target_vocabulary), cost_(cost) {}
+      : runner_(runner), target_vocabulary_(target_vocabulary), first_cost_(cost), cost_(cost) {}
 
   void propose(std::span<Sequence* const> sequences, DraftBudget budget) override;
   void forget(const Sequence& sequence) override;
@@ -30,10 +30,14 @@ class ModelDrafter final : public Drafter {
   Shadow& follow(const Sequence& sequence);
   bool grow_to_end(Shadow& shadow, int& rows);
   void run_round();
+  void count_idle_step();
 
   Runner& runner_;
   int target_vocabulary_;
+  StepCost first_cost_;
   StepCost cost_;
+  uint64_t idle_steps_ = 0;
+  uint64_t patience_ = 16;
   std::unordered_map<const Sequence*, Shadow> shadows_;
   std::vector<Sequence*> batch_;
   std::vector<double> chances_;

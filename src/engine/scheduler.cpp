@@ -17,6 +17,7 @@ int next_rows(const Sequence& sequence) {
   return fork_position(sequence) - sequence.cache.history();
 }
 
+// The last token of a prompt counts too, since it costs the same.
 bool is_decoding(const Sequence& sequence) { return sequence.pending() == 1; }
 
 }  // namespace
@@ -57,22 +58,24 @@ int Scheduler::promised_length(const Sequence& sequence) const {
 }
 
 // A prompt looks in the cache as late as it can, because those ahead of it may be filling it.
-bool Scheduler::must_wait(const Sequence& sequence) const {
-  if (config_.capacity_policy == CapacityPolicy::StaticBatch) return false;
+bool Scheduler::step_is_spoken_for(const Sequence& sequence) const {
+  if (config_.chunking_policy != ChunkingPolicy::FirstComeFirstServed) return false;
   int64_t backlog = 0;
   for (const Sequence* ahead : running_) {
-    if (!ByRank()(ahead, &sequence)) break;
-    backlog += ahead->pending();
-    const int shared = ahead->cache.history() + cache_.layout().block_tokens();
-    if (cache_.layout().options().reuse && shared < std::min(ahead->length(), sequence.length()) &&
-        ahead->salt == sequence.salt &&
-        std::ranges::equal(Tokens(ahead->tokens).first(shared),
-                           Tokens(sequence.tokens).first(shared))) {
-      return true;
-    }
+    if (ByRank()(ahead, &sequence)) backlog += ahead->pending();
   }
-  return config_.chunking_policy == ChunkingPolicy::FirstComeFirstServed &&
-         backlog >= limits_.max_rows;
+  return backlog >= limits_.max_rows;
+}
+
+bool Scheduler::prefix_is_on_its_way(const Sequence& sequence) const {
+  if (!cache_.layout().options().reuse) return false;
+  return std::ranges::any_of(running_, [&](const Sequence* ahead) {
+    const int shared = ahead->cache.history() + cache_.layout().block_tokens();
+    return shared < std::min(ahead->length(), sequence.length()) && ByRank()(ahead, &sequence) &&
+           ahead->salt == sequence.salt &&
+           std::equal(ahead->tokens.begin(), ahead->tokens.begin() + shared,
+                      sequence.tokens.begin());
+  });
 }
 
 bool Scheduler::try_start(Sequence& sequence) {
@@ -112,18 +115,24 @@ void Scheduler::fork_followers(Sequence& leader) {
 }
 
 void Scheduler::admit() {
-  some_ = running_;
-  for (Sequence* sequence : some_) fork_followers(*sequence);
-  if (config_.capacity_policy == CapacityPolicy::StaticBatch && !running_.empty()) return;
+  candidates_ = running_;
+  for (Sequence* sequence : candidates_) fork_followers(*sequence);
+  const bool is_static = config_.capacity_policy == CapacityPolicy::StaticBatch;
+  if (is_static && !running_.empty()) return;
   const bool may_preempt = config_.capacity_policy == CapacityPolicy::MaxUtilization;
-  while (!waiting_.empty()) {
-    Sequence& next = **waiting_.begin();
-    if (must_wait(next)) return;
+  for (auto place = waiting_.begin(); place != waiting_.end();) {
+    Sequence& next = **place;
+    if (!is_static && step_is_spoken_for(next)) return;
+    if (!is_static && prefix_is_on_its_way(next)) {
+      ++place;
+      continue;
+    }
     while (!try_start(next)) {
       WEFT_ASSERT(!running_.empty());
       if (!may_preempt || running_.back()->priority >= next.priority) return;
       preempt_last();
     }
+    place = waiting_.upper_bound(&next);
   }
 }
 
@@ -164,38 +173,42 @@ int Scheduler::prefill_budget() const {
 }
 
 void Scheduler::plan_prefills() {
-  some_.clear();
-  std::ranges::remove_copy_if(running_, std::back_inserter(some_),
+  candidates_.clear();
+  std::ranges::remove_copy_if(running_, std::back_inserter(candidates_),
                               [](const Sequence* sequence) { return is_decoding(*sequence); });
-  const bool evenly = config_.chunking_policy == ChunkingPolicy::EqualProgress;
-  // The short ones first, so that what they leave of their share goes to the long ones.
-  if (evenly) std::ranges::stable_sort(some_, {}, [](Sequence* one) { return next_rows(*one); });
   const int whole_budget = prefill_budget();
+  const bool evenly =
+      config_.enable_chunked_prefill && config_.chunking_policy == ChunkingPolicy::EqualProgress;
+  if (evenly) {
+    // Each gets a token at least. Short ones go first, and pass on what is left of their share.
+    candidates_.resize(std::min<size_t>(candidates_.size(), whole_budget));
+    std::ranges::stable_sort(candidates_, {}, [](Sequence* one) { return next_rows(*one); });
+  }
   int budget = whole_budget;
-  int left = static_cast<int>(some_.size());
-  for (Sequence* sequence : some_) {
+  int left = static_cast<int>(candidates_.size());
+  for (Sequence* sequence : candidates_) {
     const int share = evenly ? ceil_div(budget, left--) : budget;
     const int wanted = next_rows(*sequence);
     if (!config_.enable_chunked_prefill && wanted > budget && budget < whole_budget) break;
-    const int tokens = std::min(wanted, config_.enable_chunked_prefill ? share : budget);
-    if (take(*sequence, tokens)) budget -= sequence->rows();
+    if (take(*sequence, std::min(wanted, share))) budget -= sequence->rows();
   }
 }
 
 void Scheduler::plan_drafts(int decodes) {
   const int crowd = speculative_.max_concurrency;
   if (!drafter_ || (crowd > 0 && std::ssize(running_) > crowd)) return;
-  some_.clear();
-  std::ranges::copy_if(batch_, std::back_inserter(some_), [](const Sequence* sequence) {
+  candidates_.clear();
+  std::ranges::copy_if(batch_, std::back_inserter(candidates_), [](const Sequence* sequence) {
     return sequence->cache.capacity() == sequence->length();
   });
-  if (some_.empty()) return;
+  if (candidates_.empty()) return;
   decodes = std::max(decodes, 1);
-  drafter_->propose(some_, {.max_each = speculative_.max_draft_len,
-                            .rows = std::min(free_rows_, free_outputs_),
-                            .row_seconds = cost_.row_seconds(),
-                            .token_seconds = cost_.seconds(decodes) / decodes});
-  for (Sequence* sequence : some_) {
+  drafter_->propose(candidates_,
+                    {.max_each = speculative_.max_draft_len,
+                     .rows = std::min({free_rows_, free_outputs_, cache_.most_drafts()}),
+                     .row_seconds = cost_.row_seconds(),
+                     .token_seconds = cost_.seconds(decodes) / decodes});
+  for (Sequence* sequence : candidates_) {
     if (sequence->drafts.empty()) continue;
     // Drafts are never worth pausing another sequence for.
     cache_.undo_grow(sequence->cache);

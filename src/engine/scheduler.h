@@ -40,7 +40,8 @@ class Scheduler {
 
   int promised_length(const Sequence& sequence) const;
   bool has_free_seat() const { return std::ssize(running_) < max_running_; }
-  bool must_wait(const Sequence& sequence) const;
+  bool step_is_spoken_for(const Sequence& sequence) const;
+  bool prefix_is_on_its_way(const Sequence& sequence) const;
   bool try_start(Sequence& sequence);
   void start(Sequence& sequence);
   void stop(Sequence& sequence);
@@ -68,7 +69,7 @@ class Scheduler {
   int64_t preemptions_ = 0;
 
   std::vector<Sequence*> batch_;
-  std::vector<Sequence*> some_;
+  std::vector<Sequence*> candidates_;  // Of the stage that is being planned.
   int free_rows_ = 0;
   int free_outputs_ = 0;
 };

@@ -155,12 +155,45 @@ TEST(Eviction, TakesTheLeastRecentlyUsedFirst) {
   EXPECT_GT(serve(3), 0);
 }
 
-TEST(Eviction, SpareWindowsGoFirstAndNeverPushOthersOut) {
-  // Room for the two requests and their last windows, but not for a window at every stride.
-  Rig rig(windowed_model(), {.stride = 256}, (10 + 100 + 2 * 20) * 256);
+TEST(Eviction, SpareWindowsTakeNoMoreThanAQuarterOfAFullPool) {
+  // The requests need 142 of the 200 pages, and a window at every stride would take 120 more.
+  Rig rig(windowed_model(), {.stride = 256}, 200 * 256);
   rig.serve(story(0, 320));
   rig.serve(story(1, 3200), {}, "", 64);
   EXPECT_EQ(rig.serve(story(0, 321)), 320);
+}
+
+TEST_P(Reuse, ANewForkCostsAtMostAStrideAlsoOnceOldPromptsFillThePool) {
+  Rig rig(GetParam().layers, {.stride = 512}, 400 * 256);
+  for (int theme = 1; theme <= 40; ++theme) rig.serve(story(theme, 400));
+  rig.serve(story(0, 1900));
+  EXPECT_GE(rig.serve(story(0, 1500) + story(50, 9)), 1024);
+}
+
+TEST(DiskTier, AForkSeenOnlyOnDiskIsKeptForTheNextProgram) {
+  const TempFolder folder;
+  const std::filesystem::path path = folder.write("readme", "").parent_path();
+  const auto ask = [&](int question) {
+    Rig rig(windowed_model(), {}, kPool, {.disk = open_disk_tier(path, 16 * kPool)});
+    return rig.serve(story(0, 900) + story(question, 300));
+  };
+  EXPECT_EQ(ask(1), 0);
+  EXPECT_EQ(ask(2), 0);
+  EXPECT_EQ(ask(3), 896);
+}
+
+TEST(Promises, ASequenceThatSharesAWindowPaysForItInCaseItsOwnerMovesOn) {
+  // The first needs 6 slots as its window slides, and the second keeps 3 of them and adds 1.
+  for (const int slots : {9, 10}) {
+    Rig rig({window_layer(kWindow)}, {}, slots * 256);
+    rig.advance(*rig.open(story(0, 128), {{96}}, "", 1000), 128);
+    EXPECT_EQ(rig.open(story(0, 96) + story(1, 30)) != nullptr, slots == 10);
+  }
+}
+
+TEST(Drafts, OfRecurrentLayersAreLimitedToAnEighthOfThePool) {
+  EXPECT_EQ(Rig({state_layer(1024), full_layer()}, {}, 32 << 10).cache().most_drafts(), 4);
+  EXPECT_GT(Rig(windowed_model(), {}, 32 << 10).cache().most_drafts(), 64);
 }
 
 TEST(PrefixTree, AVeryLongBranchIsFreedWithoutRecursion) {

@@ -120,6 +120,26 @@ TEST(Schedules, NoMixOfReuseScratchDraftsPreemptionAndChunksChangesALogit) {
   EXPECT_THAT(schedules::compare_all(config, {191}), testing::IsEmpty());
 }
 
+TEST(ModelDrafter, MeasuresItsCostAgainAfterItRuledDraftsOut) {
+  TinyModel model(32);
+  const Config config{.model = model.write(), .backend = "cpu", .threads = 1};
+  const ModelSet models(config);
+  Runner target(models.backend(), models.target(), models.plan(config).target);
+  Runner draft(models.backend(), models.target(), models.plan(config).target);
+  ModelDrafter drafter(draft, TinyModel::kVocabulary);
+  // Any real round is far slower than this target, so only a round with no known cost drafts.
+  StepLoop loop(config, target, &drafter, StepCost(1e-12, 1e-14));
+  Sequence sequence{.tokens = {1}, .next_output = 1, .max_length = 200};
+  loop.scheduler().add(sequence);
+  std::vector<int> drafting_steps;
+  for (int step = 0; step < 60; ++step) {
+    const int before = sequence.drafted_tokens;
+    loop.step([](const Sequence&, const Token&, int) { return true; });
+    if (sequence.drafted_tokens > before) drafting_steps.push_back(step);
+  }
+  EXPECT_THAT(drafting_steps, testing::ElementsAre(0, 17, 50));
+}
+
 // Dummy rows are token 0, which here gives NaN. The cache has room for three real blocks.
 class Padding : public testing::Test {
  protected:

@@ -130,6 +130,25 @@ TEST(Scheduler, EqualProgressSharesTheStepAndPassesOnWhatShortPromptsLeave) {
   EXPECT_EQ(simulation.step(), (Plan{{1, 4}, {0, 30}, {2, 30}}));
 }
 
+TEST(Scheduler, EqualProgressServesTheFirstInRankWhenItCannotServeAll) {
+  Simulation simulation({.batch = 20, .scheduler = {{}, ChunkingPolicy::EqualProgress, true, 1}});
+  simulation.add(1, 9);
+  simulation.add(100, 1);
+  for (int i = 0; i < 18; ++i) simulation.add(5, 1);
+  EXPECT_EQ(simulation.step().at(16), std::pair(1, 1));
+  Simulation whole({.scheduler = {{}, ChunkingPolicy::EqualProgress, false}});
+  for (const int prompt : {60, 10}) whole.add(prompt, 1);
+  EXPECT_EQ(whole.step(), (Plan{{0, 60}}));
+}
+
+TEST(Scheduler, APromptThatWaitsForItsTwinHoldsUpNoOther) {
+  Simulation simulation({.scheduler = {.chunking_policy = ChunkingPolicy::EqualProgress}});
+  simulation.add(500, 1, 0, 7);
+  simulation.add(500, 1, 0, 7);
+  simulation.add(10, 1);
+  EXPECT_EQ(simulation.step(), (Plan{{2, 10}, {0, 54}}));
+}
+
 TEST(Scheduler, WithoutChunkingAPromptWaitsForAStepThatHoldsIt) {
   Simulation simulation({.scheduler = {.enable_chunked_prefill = false}});
   for (const int prompt : {40, 40, 100}) simulation.add(prompt, 1);

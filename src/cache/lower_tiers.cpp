@@ -3,8 +3,7 @@
 namespace weft {
 
 TierKey LowerTiers::key(const Hash128& node, int group) const {
-  const Hash128 hash = Hasher().add(tiers_.identity).add(node).add(group).result();
-  return {hash.high, hash.low};
+  return Hasher().add(tiers_.identity).add(node).add(group).result();
 }
 
 void LowerTiers::store(Tier& tier, const PrefixNode& node, int group) {

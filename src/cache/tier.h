@@ -1,20 +1,15 @@
 #pragma once
 
-#include <compare>
 #include <cstddef>
-#include <cstdint>
 #include <span>
+
+#include "base/hash.h"
 
 namespace weft {
 
 // A 128-bit hash of all that decides a slot's bytes: the model, its numerics, the salt, the layer
 // group and every token so far.
-struct TierKey {
-  uint64_t high = 0;
-  uint64_t low = 0;
-
-  auto operator<=>(const TierKey&) const = default;
-};
+using TierKey = Hash128;
 
 // Slower, larger storage for slots. It forgets the least recently used ones to stay within its
 // size. Nothing here throws: whatever goes wrong is a miss.

@@ -24,18 +24,18 @@ void append(Output& whole, Output part) {
   whole = std::move(part);
 }
 
-// A sequence with its text.
-struct Reply : Sequence {
-  explicit Reply(OutputStream text) : stream(std::move(text)) {}
-
-  OutputStream stream;
-  bool ignore_eos = false;
-  Output unsent;  // With the request's id, and all that the caller has not yet been given.
-};
-
 }  // namespace
 
 class Engine::State {
+  // A sequence with its text.
+  struct Reply : Sequence {
+    explicit Reply(OutputStream text) : stream(std::move(text)) {}
+
+    OutputStream stream;
+    bool ignore_eos = false;
+    Output unsent;  // With the request's id, and all that the caller has not yet been given.
+  };
+
  public:
   explicit State(const Config& config)
       : models_(config),

@@ -90,19 +90,19 @@ void Rig::close(Client& client) {
 }
 
 // From the page's end, so that a page which overlaps its neighbour shows.
-uint64_t& Rig::token_cell(Client& client, int layer, int position) {
+uint64_t& Rig::token_cell(const PageTables& tables, int layer, int position) {
   const int size = layout().block_tokens();
-  const PageId page =
-      cache_.tables(client.cache).blocks.at(position / size * layers_.size() + layer);
+  const PageId page = tables.blocks.at(position / size * layers_.size() + layer);
   return cell(page, layers_[layer].page_bytes / sizeof(uint64_t) - 1 - position % size);
 }
 
 int Rig::attend(Client& client, int layer, const std::vector<uint64_t>& truth) {
   const int window = layers_[layer].window;
   const int first = window > 0 ? std::max(0, client.cache.first_new() + 1 - window) : 0;
+  const PageTables& tables = cache_.tables(client.cache);
   int wrong = 0;
   for (int position = first; position < client.cache.capacity(); ++position) {
-    if (token_cell(client, layer, position) != truth.at(position) + layer) ++wrong;
+    if (token_cell(tables, layer, position) != truth.at(position) + layer) ++wrong;
   }
   return wrong;
 }
@@ -123,13 +123,15 @@ int Rig::recur(Client& client, int layer, const std::vector<uint64_t>& truth) {
   return right ? 0 : 1;
 }
 
-// A page is scratch if the next layer of the group has it too.
+// A page is scratch if another layer of the group has it too.
 void Rig::poison_scratch(Client& client, int layer) {
+  auto twin = std::ranges::find(layers_, layers_[layer]);
+  if (twin == layers_.begin() + layer) twin = std::find(twin + 1, layers_.end(), layers_[layer]);
+  if (twin == layers_.end()) return;
   const std::vector<PageId>& blocks = cache_.tables(client.cache).blocks;
   for (size_t row = 0; row < blocks.size(); row += layers_.size()) {
     const PageId page = blocks[row + layer];
-    if (page == kNoPage) continue;
-    if (std::ranges::count(std::span(blocks).subspan(row, layers_.size()), page) == 1) continue;
+    if (page == kNoPage || page != blocks[row + (twin - layers_.begin())]) continue;
     discard(page, layers_[layer].page_bytes);
   }
 }
@@ -150,8 +152,9 @@ int Rig::run(const std::vector<Client*>& batch) {
       continue;
     }
     for_each(layer, [&](Client& one, const auto& truth) {
+      const PageTables& tables = cache_.tables(one.cache);
       for (int at = one.cache.first_new(); at < one.cache.capacity(); ++at) {
-        token_cell(one, layer, at) = truth.at(at) + layer;
+        token_cell(tables, layer, at) = truth.at(at) + layer;
       }
     });
     for_each(layer, [&](Client& one, const auto& truth) { wrong += attend(one, layer, truth); });

@@ -66,7 +66,7 @@ class Rig : private PageMemory {
   void discard(PageId page, size_t bytes) override;
 
   uint64_t& cell(PageId page, size_t index);
-  uint64_t& token_cell(Client& client, int layer, int position);
+  uint64_t& token_cell(const PageTables& tables, int layer, int position);
   int attend(Client& client, int layer, const std::vector<uint64_t>& truth);
   int recur(Client& client, int layer, const std::vector<uint64_t>& truth);
   void poison_scratch(Client& client, int layer);

@@ -76,7 +76,9 @@ def draft_rows(model: Model, options: argparse.Namespace) -> Rows:
     if model.size != DRAFT_MODEL.size:
         drafters[str(DRAFT_MODEL)] = ["--draft-model", str(DRAFT_MODEL.file())]
     for (drafter, flags), task in itertools.product(drafters.items(), shortcuts.TASKS):
-        plain, ratios, kept = shortcuts.speedups(model, task, options.threads, options.pairs, flags)
+        # The target for prose is within the noise of a few pairs.
+        pairs = options.pairs * (3 if drafter == "n-grams" else 1)
+        plain, ratios, kept = shortcuts.speedups(model, task, options.threads, pairs, flags)
         ratio = statistics.median(ratios)
         cells = [drafter, task, f"{plain:.1f}", describe_ratios(ratios), kept]
         yield cells, drafter != "n-grams" or ratio >= MIN_NGRAM_SPEEDUP[task]

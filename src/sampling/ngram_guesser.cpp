@@ -5,9 +5,10 @@
 namespace weft {
 namespace {
 
-// The shortest match of each band, and a first idea of how often a guess after it is right.
+// The shortest match of each band, and a first idea of how often a guess after it is right. It is
+// low for short matches, which in prose are mostly chance: a text that does repeat soon shows it.
 constexpr std::array kBandStarts = {1, 2, 3, 4, 6, 10, 16};
-constexpr std::array kFirstHitRates = {0.15, 0.25, 0.4, 0.55, 0.7, 0.85, 0.93};
+constexpr std::array kFirstHitRates = {0.05, 0.1, 0.2, 0.4, 0.65, 0.85, 0.93};
 constexpr double kLearningRate = 0.06;
 
 size_t band_of(int match) {

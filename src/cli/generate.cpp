@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "batch_progress.h"
+#include "engine/join_outputs.h"
 #include "line_files.h"
 #include "reply_json.h"
 #include "request_json.h"
@@ -35,13 +36,6 @@ struct BatchJob {
   std::vector<Output> replies;
   int unfinished = 0;
 };
-
-void extend_reply(Output& reply, Output part) {
-  part.text = std::move(reply.text) + part.text;
-  std::ranges::move(part.tokens, std::back_inserter(reply.tokens));
-  part.tokens = std::move(reply.tokens);
-  reply = std::move(part);
-}
 
 // The replies share one prompt, which counts once.
 TokenCounts count_tokens(const std::vector<Output>& replies) {
@@ -116,7 +110,7 @@ class BatchRun {
     BatchJob& job = found->second;
     progress_.count_new_tokens(std::ssize(part.tokens));
     Output& reply = job.replies.at(part.index);
-    extend_reply(reply, std::move(part));
+    append(reply, std::move(part));
     if (reply.finish == FinishReason::None) return;
     --unfinished_;
     --job.unfinished;

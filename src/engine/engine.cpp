@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/stopwatch.h"
+#include "engine/join_outputs.h"
 #include "engine/model_drafter.h"
 #include "engine/model_text.h"
 #include "engine/ngram_drafter.h"
@@ -16,13 +17,6 @@ namespace weft {
 namespace {
 
 constexpr int kMaxReplies = 1024;
-
-void append(Output& whole, Output part) {
-  part.text = std::move(whole.text) + part.text;
-  std::ranges::move(part.tokens, std::back_inserter(whole.tokens));
-  part.tokens = std::move(whole.tokens);
-  whole = std::move(part);
-}
 
 }  // namespace
 

@@ -255,6 +255,10 @@ def first_match(table, name, default=None):
     return next((value for pattern, value in table.items() if re.search(pattern, name)), default)
 
 
+def gain_of(name):
+    return first_match(GAINS, name, 1.0)
+
+
 def is_stored_less_one(model, name):
     """Such a norm multiplies by 1 + weight."""
     kind = type(model.get_submodule(name.rpartition(".")[0])).__name__
@@ -269,7 +273,7 @@ def weights_of(model):
 def scaled(model, name, noise):
     text = model.config.get_text_config()
     family = text.model_type
-    gain = first_match(GAINS, name, 1.0)
+    gain = gain_of(name)
     if name.endswith((".bias", "proj_bias")):
         return 0.5 * gain * noise
     if noise.dim() > 1:

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "engine/join_outputs.h"
 #include "support/tiny_model.h"
 #include "weft/engine.h"
 
@@ -41,11 +42,7 @@ inline std::map<RequestId, std::vector<Output>> finish_all(Engine& engine) {
       if (std::ssize(all) <= part.index) all.resize(part.index + 1);
       Output& whole = all[part.index];
       EXPECT_EQ(whole.finish, FinishReason::None) << "an output after the last";
-      whole.text += part.text;
-      whole.tokens.insert(whole.tokens.end(), part.tokens.begin(), part.tokens.end());
-      whole.finish = part.finish;
-      whole.error = part.error;
-      whole.cached_tokens = part.cached_tokens;
+      append(whole, part);
     }
   }
   EXPECT_TRUE(engine.idle());

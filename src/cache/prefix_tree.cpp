@@ -94,7 +94,7 @@ PrefixTree::Match PrefixTree::best_child(const PrefixNode& parent, Tokens rest,
                                          bool partial) const {
   Match best{.length = parent.end + (partial ? 0 : layout_.block_tokens() - 1),
              .matched = parent.end};
-  const auto search = [&](auto next, auto end) {
+  const auto search = [&](auto next, const auto& end) {
     for (; next != end; ++next) {
       const int length = parent.end + common_length(next->first, rest);
       best.matched = std::max(best.matched, length);

@@ -43,7 +43,7 @@ class RopeReader {
  private:
   std::string find_section() const {
     const bool has_scaling = settings_.has("rope_scaling") && !user_.is_local;
-    const std::string outer = has_scaling ? "rope_scaling" : "rope_parameters";
+    std::string outer = has_scaling ? "rope_scaling" : "rope_parameters";
     std::string own = outer + "." + user_.layer_type;
     if ((settings_.has_section(outer) && settings_.has_section(own)) || user_.is_local) return own;
     if (settings_.has(outer + ".full_attention") || settings_.has(outer + ".sliding_attention")) {

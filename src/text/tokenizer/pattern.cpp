@@ -26,13 +26,19 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
 struct Workspace {
   Owned<pcre2_match_data> match{pcre2_match_data_create(1, nullptr), pcre2_match_data_free};
   Owned<pcre2_match_context> context{pcre2_match_context_create(nullptr), pcre2_match_context_free};
-  // Address space only: a repeated group touches it, and a repeated character class does not.
-  Owned<pcre2_jit_stack> stack{pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr),
-                               pcre2_jit_stack_free};
+  Owned<pcre2_jit_stack> stack{nullptr, pcre2_jit_stack_free};
 
   Workspace() {
     if (!match || !context) throw std::bad_alloc();
+  }
+
+  // Only a long run of a repeated group needs more than PCRE2's own stack. It is taken late,
+  // because under a ulimit its address space would come out of what the memory plan left.
+  bool enlarge_stack() {
+    if (stack) return false;
+    stack.reset(pcre2_jit_stack_create(32 << 10, 64 << 20, nullptr));
     pcre2_jit_stack_assign(context.get(), nullptr, stack.get());
+    return stack != nullptr;
   }
 };
 
@@ -103,14 +109,17 @@ struct Pattern::Compiled {
 
   std::optional<ByteRange> search(std::string_view text, size_t from,
                                   std::string_view source) const {
-    thread_local const Workspace workspace;
+    thread_local Workspace workspace;
     // Room to back out of one run as long as the text, but not for exponential backtracking.
     const size_t step_limit = std::min<size_t>(1'000'000 + 32 * text.size(), UINT32_MAX);
     pcre2_set_match_limit(workspace.context.get(), step_limit);
 
-    const int result = (has_jit ? pcre2_jit_match : pcre2_match)(
-        code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-        PCRE2_NO_UTF_CHECK, workspace.match.get(), workspace.context.get());
+    int result = 0;
+    do {
+      result = (has_jit ? pcre2_jit_match : pcre2_match)(
+          code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
+          PCRE2_NO_UTF_CHECK, workspace.match.get(), workspace.context.get());
+    } while (result == PCRE2_ERROR_JIT_STACKLIMIT && workspace.enlarge_stack());
     if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;
     if (result < 0) {
       fail("the tokenizer's pattern '{}' gave up on this text: {}", source, describe_error(result));

@@ -40,7 +40,7 @@ TEST_F(PlanLoad, WithAmpleMemoryTheWeightsAreRepackedAndTheContextIsTheModels) {
 }
 
 TEST_F(PlanLoad, TheCacheTakesHalfOfWhatIsLeftOrEnoughForOneSequence) {
-  EXPECT_NEAR(plan({}, 256 + 8000).target.cache_bytes / kMib, 4000, 50);
+  EXPECT_NEAR(plan({}, 256 + 8000).target.cache_bytes / double{kMib}, 4000, 50);
   EXPECT_EQ(plan({}, 256 + 1200).target.cache_bytes, 1024 * kMib);
 }
 
@@ -125,7 +125,7 @@ TEST_F(PlanLoad, ALenderKeepsWhatItsWidestReaderNeedsAndHasNoScratch) {
 
 TEST_F(PlanLoad, ADraftModelGetsItsWeightsAndItsShareOfTheCache) {
   const LoadPlan planned = plan({.speculative = {.kind = Speculation::DraftModel}}, 512 + 8000);
-  EXPECT_NEAR(planned.target.cache_bytes / kMib, 2000, 50);
+  EXPECT_NEAR(planned.target.cache_bytes / double{kMib}, 2000, 50);
   EXPECT_EQ(planned.draft.value().cache_bytes, planned.target.cache_bytes);
 }
 

@@ -94,11 +94,10 @@ bool KvCache::share(CachedSequence& sequence, PrefixNode* node, int history,
     }
     copies[group] = history % layout_.block_tokens() != 0 ? 1 : 0;
   }
-  if (!pool_.fits(pool_.pinned(), copies)) {
+  if (!make_room(copies)) {
     let_go(sequence);
     return false;
   }
-  make_room(copies);
   for (int group = 0; group < layout_.group_count(); ++group) {
     if (copies[group] == 0) continue;
     SlotId& last = sequence.groups_[group].slots.back();
@@ -133,7 +132,7 @@ bool KvCache::open(CachedSequence& sequence, const Prompt& prompt, int promised)
     while (!tiers_.empty()) {
       const LowerTiers::Hit hit = tiers_.find(root, prompt.reusable, match.length);
       const bool done = hit.length == 0 || restore(root, prompt.reusable, hit);
-      match = find(options.partial_reuse);
+      if (hit.length > 0) match = find(options.partial_reuse);
       match.matched = std::max(match.matched, hit.matched);
       if (done) break;
     }

@@ -41,7 +41,7 @@ bool LowerTiers::load(const Block& block, int group, SlotId into) {
   const TierKey own = key(block.hash, group);
   bytes_.resize(layout_.groups()[group].slot_bytes());
   for (Tier* tier : {tiers_.host.get(), tiers_.disk.get()}) {
-    if (!tier || !tier->contains(own) || !tier->load(own, bytes_)) continue;
+    if (!tier || !tier->load(own, bytes_)) continue;
     pool_.write(into, bytes_);
     return true;
   }

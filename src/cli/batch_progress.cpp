@@ -33,7 +33,7 @@ void BatchProgress::count_failure(uint64_t line_bytes) {
 }
 
 void BatchProgress::show() {
-  const double now = seconds();
+  const double now = stopwatch_.seconds();
   if (now < next_show_) return;
   std::string text = lines_done();
   if (input_bytes_ > 0) {
@@ -50,7 +50,7 @@ void BatchProgress::show() {
 }
 
 void BatchProgress::show_summary() const {
-  const double now = seconds();
+  const double now = stopwatch_.seconds();
   std::string text = fmt::format("{} in {:.1f} s; read {} tokens ({} cached), wrote {} at {:.1f}/s",
                                  lines_done(), now, totals_.prompt, totals_.cached,
                                  totals_.completion, totals_.completion / std::max(now, 1e-9));

@@ -1,8 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
+
+#include "base/stopwatch.h"
 
 namespace weft::cli {
 
@@ -31,12 +32,9 @@ class BatchProgress {
   void show_summary() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
   std::string lines_done() const;
 
-  Clock::time_point start_ = Clock::now();
+  Stopwatch stopwatch_;
   double next_show_ = 0;
   uint64_t input_bytes_;
   uint64_t bytes_done_ = 0;

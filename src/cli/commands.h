@@ -9,6 +9,8 @@
 // The subcommands. Results go to stdout and progress to stderr; bad input throws Error.
 namespace weft::cli {
 
+inline constexpr int kInterruptedStatus = 130;
+
 // Text from -p, from -f, or else from standard input.
 struct TextInput {
   std::optional<std::string> text;

@@ -202,7 +202,7 @@ int generate(const Config& config, const GenerateOptions& options) {
   if (is_cut_short) batch.give_up();
   output.finish();
   batch.progress().show_summary();
-  if (is_cut_short) return 128 + SIGINT;
+  if (is_cut_short) return kInterruptedStatus;
   return batch.progress().has_failures() ? 1 : 0;
 }
 

@@ -11,8 +11,6 @@
 namespace weft::cli {
 namespace {
 
-constexpr int kInterruptedStatus = 130;
-
 // Streams one reply to stdout, until it ends or Ctrl-C.
 Output answer(Engine& engine, const Request& request, const RunOptions& options) {
   using Clock = std::chrono::steady_clock;

@@ -97,8 +97,8 @@ void ModelDrafter::propose(std::span<Sequence* const> sequences, DraftBudget bud
     const int room = runner_.plan().limits.max_seq_len - sequence->length();
     const int limit = shadow.usable ? std::clamp(room, 0, budget.limit(*sequence)) : 0;
     chances_.assign(limit, shadow.acceptance);
-    shadow.own.max_length = sequence->length() + worthwhile_drafts(chances_, price);
-    const int wanted = shadow.own.max_length - sequence->length();
+    const int wanted = worthwhile_drafts(chances_, price);
+    shadow.own.max_length = sequence->length() + wanted;
     if (wanted == 0 || !grow_to_end(shadow, rows)) continue;
     budget.rows -= wanted;
     batch_.push_back(&shadow.own);

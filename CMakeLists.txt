@@ -28,7 +28,8 @@ find_package(PkgConfig REQUIRED)
 include(cmake/layers.cmake)
 
 # Each folder may include only from those that it names in USES, which stand above it here.
-foreach(layer base formats text cache backend model sampling config engine cli)
+foreach(layer base formats text cache backend model sampling grammar config engine http server
+              cli)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(examples)

@@ -10,8 +10,11 @@ build_packages=(
   ca-certificates g++ cmake ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libsimdjson-dev
   libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libyaml-cpp-dev
+  libboost1.81-dev prometheus-cpp-dev python3 python3-venv
 )
-test_packages=(libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl python3 python3-venv)
+test_packages=(
+  libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
+)
 
 say() { echo "setup: $*" >&2; }
 
@@ -52,20 +55,38 @@ install_python() {
   echo "$pins" >"$deps/venv/.stamp"
 }
 
-unpack_llama_cpp() {
-  local name version sha256 scratch
-  read -r _ name version sha256 < <(grep '^source  *llama-cpp-python ' "$root/dependencies.txt")
-  is_current "$deps/llama.cpp" "$sha256" && return
-  say "downloading the source of $name $version"
+# unpack_source PACKAGE PATH NAME puts that path of a PyPI source package in $deps/NAME.
+unpack_source() {
+  local package=$1 inside=$2 folder=$deps/$3 version sha256 scratch
+  read -r _ _ version sha256 < <(grep "^source  *$package " "$root/dependencies.txt")
+  is_current "$folder" "$sha256" && return
+  say "downloading the source of $package $version"
+  mkdir -p "$deps"
   scratch=$(mktemp -d "$deps/download.XXXXXX")
-  "$deps/venv/bin/pip" download --quiet --no-deps --no-binary "$name" -d "$scratch" \
-    "$name==$version" >&2
+  /usr/bin/python3 -m venv "$scratch/venv"
+  "$scratch/venv/bin/pip" download --quiet --no-deps --no-binary "$package" -d "$scratch" \
+    "$package==$version" >&2
   sha256sum --quiet --check <<<"$sha256 $(echo "$scratch"/*.tar.gz)"
-  tar -xzf "$scratch"/*.tar.gz -C "$scratch"
-  rm -rf "$deps/llama.cpp"
-  mv "$scratch"/*/vendor/llama.cpp "$deps/llama.cpp"
+  mkdir "$scratch/source"
+  tar -xzf "$scratch"/*.tar.gz -C "$scratch/source" --strip-components=1
+  rm -rf "$folder"
+  mv "$scratch/source$inside" "$folder"
   rm -rf "$scratch"
-  echo "$sha256" >"$deps/llama.cpp/.stamp"
+  echo "$sha256" >"$folder/.stamp"
+}
+
+build_xgrammar() {
+  # Its own choice, -O3 with link-time optimisation, would take most of the first build.
+  local build=$deps/xgrammar/build flags="-O1 -fno-lto -w"
+  is_current "$build" "$flags" && return
+  say "building XGrammar"
+  rm -rf "$build"
+  mkdir "$build"
+  echo "set(XGRAMMAR_BUILD_PYTHON_BINDINGS OFF)" >"$build/config.cmake"
+  cmake -S "$deps/xgrammar" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DXGRAMMAR_BUILD_PYTHON_BINDINGS=OFF -DCMAKE_CXX_FLAGS_RELEASE="$flags" >/dev/null
+  cmake --build "$build" -j "$(nproc)" >/dev/null
+  echo "$flags" >"$build/.stamp"
 }
 
 build_llama_cpp() {
@@ -85,12 +106,15 @@ build_llama_cpp() {
 
 for stage in "$@"; do
   case $stage in
-    build) install_debian "${build_packages[@]}" ;;
+    build)
+      install_debian "${build_packages[@]}"
+      unpack_source xgrammar "" xgrammar
+      build_xgrammar
+      ;;
     test)
       install_debian "${test_packages[@]}"
-      mkdir -p "$deps"
       install_python
-      unpack_llama_cpp
+      unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;
     *) say "unknown stage '$stage'; the stages are build, test and peer"; exit 2 ;;

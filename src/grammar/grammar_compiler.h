@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "grammar/reply_shape.h"
+#include "sampling/constraint.h"
+#include "text/reply/reply_parser.h"
+
+namespace weft {
+
+struct GrammarLimits {
+  size_t source_bytes = size_t{256} << 10;  // Of one schema, pattern or set of rules.
+  double compile_seconds = 20;
+  size_t compile_bytes = size_t{2} << 30;
+};
+
+// Whether replies must be constrained to have this shape. It is quick.
+bool needs_grammar(const ReplyShape& shape, const ReplyRules& rules);
+
+// Makes constraints for one model. Threads may share it, and one's grammar does not hold up
+// another's. No grammar can end the process or keep it busy beyond the limits.
+class GrammarCompiler {
+ public:
+  // `vocabulary` is the model's, which may differ from the tokenizer's size. The tokenizer must
+  // outlive it. This is quick: tables are built when they are first needed.
+  GrammarCompiler(const Tokenizer& tokenizer, int vocabulary, std::vector<TokenId> end_tokens,
+                  GrammarLimits limits = {});
+  ~GrammarCompiler();
+
+  // A reply that keeps to the result, read by a ReplyParser with these rules, has this shape. It may
+  // reason first, if its format does. Throws Error for a grammar that is wrong, that demands what
+  // cannot be enforced, or that is past a limit, and soon after `is_abandoned` becomes true.
+  std::unique_ptr<Constraint> compile(const ReplyShape& shape, const ReplyRules& rules,
+                                      const std::function<bool()>& is_abandoned = {});
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace weft

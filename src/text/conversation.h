@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "base/json.h"
+
+namespace weft {
+
+// A conversation, in the shape of OpenAI's chat completions.
+struct Conversation {
+  enum class Ending {
+    NewReply,      // The generation prompt follows.
+    ContinueLast,  // The model goes on with the last message.
+    AsItIs,
+  };
+
+  // Each has a role and a string as its content, and perhaps name, reasoning_content, tool_calls or
+  // tool_call_id.
+  std::shared_ptr<const Json> messages;
+  std::shared_ptr<const Json> tools;      // Null, or a list that is not empty.
+  std::shared_ptr<const Json> variables;  // Null, or an object for the template.
+  Ending ending = Ending::NewReply;
+};
+
+}  // namespace weft

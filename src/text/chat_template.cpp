@@ -223,11 +223,12 @@ struct ChatTemplate::Sources {
 
 ChatTemplate::ChatTemplate(std::string_view source,
                            std::map<std::string, std::string> special_tokens)
-    : default_(jinja::parse(source)), special_tokens_(std::move(special_tokens)) {}
+    : default_(jinja::parse(source)), source_(source), special_tokens_(std::move(special_tokens)) {}
 
 std::optional<ChatTemplate> ChatTemplate::from_sources(const Sources& sources) {
   if (sources.empty()) return std::nullopt;
   ChatTemplate result;
+  result.source_ = sources.tool_use ? *sources.tool_use : *sources.default_template;
   result.special_tokens_ = sources.special_tokens;
   try {
     if (sources.default_template) result.default_ = jinja::parse(*sources.default_template);

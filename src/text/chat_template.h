@@ -58,6 +58,9 @@ class ChatTemplate {
   RenderedChat render(const Json& messages, const ChatOptions& options = {}) const;
   RenderedChat render(std::span<const Message> messages, const ChatOptions& options = {}) const;
 
+  // The text of the template that renders chats with tools.
+  const std::string& source() const { return source_; }
+
  private:
   struct Sources;
   ChatTemplate() = default;
@@ -65,6 +68,7 @@ class ChatTemplate {
 
   std::shared_ptr<const jinja::Program> default_;  // Null if the model has only tool_use.
   std::shared_ptr<const jinja::Program> tool_use_;
+  std::string source_;
   std::map<std::string, std::string> special_tokens_;
 };
 

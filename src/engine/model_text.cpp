@@ -41,52 +41,69 @@ Tokenizer load_tokenizer(const Checkpoint& checkpoint) {
                            : Tokenizer::from_folder(checkpoint.path());
 }
 
-ModelText::ModelText(const Checkpoint& checkpoint)
+ModelText::ModelText(const Checkpoint& checkpoint, const std::filesystem::path& chat_template)
     : tokenizer_(load_tokenizer(checkpoint)),
       end_tokens_(checkpoint.generation_defaults().end_tokens),
       vocabulary_(checkpoint.spec().vocabulary) {
   std::ranges::copy(tokenizer_.end_tokens(), std::back_inserter(end_tokens_));
   try {
-    chat_template_ = checkpoint.gguf() ? ChatTemplate::from_gguf(*checkpoint.gguf())
-                                       : ChatTemplate::from_folder(checkpoint.path());
+    chat_template_ = checkpoint.gguf()
+                         ? ChatTemplate::from_gguf(*checkpoint.gguf(), chat_template)
+                         : ChatTemplate::from_folder(checkpoint.path(), chat_template);
   } catch (const Error& error) {
+    if (!chat_template.empty()) throw;
     template_error_ = error.what();
   }
+  if (chat_template_) chat_format_ = detect_chat_format(*chat_template_);
+  chat_end_tokens_ = reply_end_tokens(chat_format_, tokenizer_, end_tokens_);
 }
 
-bool ModelText::ends_reply(TokenId token) const {
-  return std::ranges::find(end_tokens_, token) != end_tokens_.end();
+const ChatTemplate& ModelText::chat_template() const {
+  if (!template_error_.empty()) throw Error(template_error_);
+  if (!chat_template_) fail("this model has no chat template; give it plain text (--raw)");
+  return *chat_template_;
 }
 
 EncodedPrompt ModelText::encode_prompt(const Request& request) const {
-  EncodedPrompt prompt;
   if (const auto* messages = std::get_if<std::vector<Message>>(&request.prompt)) {
-    prompt = encode_chat(*messages);
-  } else if (const auto* text = std::get_if<std::string>(&request.prompt)) {
-    prompt.tokens = tokenizer_.encode(*text, {.add_special_tokens = true});
-  } else {
-    prompt.tokens = std::get<std::vector<TokenId>>(request.prompt);
+    const ChatTemplate& renderer = chat_template();
+    if (messages->empty()) fail("a chat needs at least one message");
+    return encode_chat(*messages, renderer.render(*messages));
   }
-  if (prompt.tokens.empty()) fail("the prompt is empty, and this model has no token to start from");
-  check_tokens(prompt.tokens, vocabulary_);
+  if (const auto* text = std::get_if<std::string>(&request.prompt)) {
+    return encode_tokens(tokenizer_.encode(*text, {.add_special_tokens = true}));
+  }
+  return encode_tokens(std::get<std::vector<TokenId>>(request.prompt));
+}
+
+EncodedPrompt ModelText::encode_conversation(const Conversation& conversation) const {
+  const RenderedConversation rendered =
+      render_conversation(chat_template(), chat_format_, conversation);
+  EncodedPrompt prompt = encode_chat(rendered.messages, rendered.chat);
+  prompt.start = rendered.start;
+  return prompt;
+}
+
+EncodedPrompt ModelText::encode_tokens(std::vector<TokenId> tokens) const {
+  if (tokens.empty()) fail("the prompt is empty, and this model has no token to start from");
+  check_tokens(tokens, vocabulary_);
+  EncodedPrompt prompt{std::move(tokens)};
   // The same prompt again needs its last token computed, for the logits.
   prompt.forks.push_back({static_cast<int>(prompt.tokens.size()) - 1});
   return prompt;
 }
 
-EncodedPrompt ModelText::encode_chat(std::span<const Message> messages) const {
-  if (!template_error_.empty()) throw Error(template_error_);
-  if (!chat_template_) fail("this model has no chat template; give it plain text (--raw)");
-  if (messages.empty()) fail("a chat needs at least one message");
-  const RenderedChat chat = chat_template_->render(messages);
-  const std::map<size_t, Likelihood> forks = fork_offsets(messages, chat);
+EncodedPrompt ModelText::encode_chat(std::span<const Message> messages,
+                                     const RenderedChat& chat) const {
+  const std::map<size_t, Likelihood> likelihoods = fork_offsets(messages, chat);
   std::vector<size_t> offsets;
-  std::ranges::copy(std::views::keys(forks), std::back_inserter(offsets));
+  std::ranges::copy(std::views::keys(likelihoods), std::back_inserter(offsets));
   // The template alone decides on a BOS, so there is never a second.
   Tokenizer::Encoding encoding = tokenizer_.encode_marked(chat.text, offsets);
-  EncodedPrompt prompt{std::move(encoding.tokens)};
+  EncodedPrompt prompt = encode_tokens(std::move(encoding.tokens));
   for (size_t i = 0; i < offsets.size(); ++i) {
-    prompt.forks.push_back({static_cast<int>(encoding.mark_offsets[i]), forks.at(offsets[i])});
+    prompt.forks.insert(prompt.forks.end() - 1,
+                        {static_cast<int>(encoding.mark_offsets[i]), likelihoods.at(offsets[i])});
   }
   return prompt;
 }

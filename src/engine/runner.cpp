@@ -1,5 +1,6 @@
 #include "engine/runner.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -13,7 +14,8 @@ Runner::Runner(Backend& backend, const ModelFiles& files, ModelPlan plan, TierSe
       decoder_(backend, plan_.spec, files.weights, plan_.limits, plan_.repack),
       pool_(backend.allocate(plan_.cache_bytes)),
       cache_(plan_.layout, plan_.cache_bytes, *this, std::move(tiers)),
-      edits_(plan_.limits.max_outputs) {
+      edits_(plan_.limits.max_outputs),
+      masks_(plan_.limits.max_outputs) {
   // At most one for each row, and steps hold views of them.
   saves_.reserve(plan_.limits.max_rows);
   // Now, so that a full cache cannot leave padding without its pages.
@@ -71,6 +73,21 @@ void Runner::add_rows(Sequence& sequence) {
     const int draft = position - sequence.length();
     tokens_.push_back(draft < 0 ? sequence.tokens[position] : sequence.drafts[draft]);
   }
+  if (sequence.constraint && sequence.cache.capacity() >= sequence.length()) add_masks(sequence);
+}
+
+// The last outputs choose the next token, and the token after each draft. Each gets the mask that
+// it would have had without drafts.
+void Runner::add_masks(const Sequence& sequence) {
+  Constraint& constraint = *sequence.constraint;
+  const int drafts = static_cast<int>(sequence.drafts.size());
+  int assumed = 0;
+  for (size_t row = samples_.size() - 1 - drafts;; ++row, ++assumed) {
+    masks_[row].resize(ceil_div(plan_.spec.vocabulary, 32));
+    if (constraint.fill(masks_[row])) samples_[row].allowed = masks_[row];
+    if (assumed == drafts || !constraint.accept(sequence.drafts[assumed])) break;
+  }
+  if (assumed > 0) constraint.rewind(assumed);
 }
 
 // Has the next row choose or score the token at `position`.

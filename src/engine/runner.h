@@ -37,6 +37,7 @@ class Runner : private PageMemory {
 
   void add_rows(Sequence& sequence);
   void add_output(const Sequence& sequence, int position);
+  void add_masks(const Sequence& sequence);
   void pad(Batch batch);
 
   Backend& backend_;
@@ -51,7 +52,9 @@ class Runner : private PageMemory {
   std::vector<StateSave> saves_;
   std::vector<int> output_rows_;
   std::vector<SampleRow> samples_;
-  std::vector<std::vector<LogitEdit>> edits_;  // By output row.
+  // By output row.
+  std::vector<std::vector<LogitEdit>> edits_;
+  std::vector<std::vector<uint32_t>> masks_;
   double device_seconds_ = 0;
 };
 

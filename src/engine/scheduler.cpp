@@ -20,6 +20,18 @@ int next_rows(const Sequence& sequence) {
 // The last token of a prompt counts too, since it costs the same.
 bool is_decoding(const Sequence& sequence) { return sequence.pending() == 1; }
 
+// A draft that the constraint rules out can never stand, and nor can those after it.
+void drop_forbidden_drafts(Sequence& sequence) {
+  if (!sequence.constraint) return;
+  int allowed = 0;
+  while (allowed < std::ssize(sequence.drafts) &&
+         sequence.constraint->accept(sequence.drafts[allowed])) {
+    ++allowed;
+  }
+  if (allowed > 0) sequence.constraint->rewind(allowed);
+  sequence.drafts.resize(allowed);
+}
+
 }  // namespace
 
 Scheduler::Scheduler(const Config& config, const DecoderLimits& limits, KvCache& cache,
@@ -209,6 +221,7 @@ void Scheduler::plan_drafts(int decodes) {
                      .row_seconds = cost_.row_seconds(),
                      .token_seconds = cost_.seconds(decodes) / decodes});
   for (Sequence* sequence : candidates_) {
+    drop_forbidden_drafts(*sequence);
     if (sequence->drafts.empty()) continue;
     // Drafts are never worth pausing another sequence for.
     cache_.undo_grow(sequence->cache);

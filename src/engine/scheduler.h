@@ -28,6 +28,7 @@ class Scheduler {
   // Grows the sequences of the next step, and returns them. Empty only if there are none.
   std::span<Sequence* const> plan();
 
+  int running() const { return static_cast<int>(running_.size()); }
   int64_t preemptions() const { return preemptions_; }
 
  private:

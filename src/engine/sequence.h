@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cache/cached_sequence.h"
+#include "sampling/constraint.h"
 #include "sampling/sampling_state.h"
 
 namespace weft {
@@ -16,6 +17,8 @@ struct Sequence {
   int next_output = 0;
   int max_length = 0;
   SamplingState sampling;
+  // Null, or at the end of `tokens`. Whoever owns it moves it past each token that is chosen.
+  Constraint* constraint = nullptr;
 
   int priority = 0;
   std::string salt;

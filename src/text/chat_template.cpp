@@ -200,6 +200,14 @@ struct ChatTemplate::Sources {
 
   bool empty() const { return !default_template && !tool_use; }
 
+  void replace(const std::filesystem::path& path) {
+    file = path;
+    default_template = read_text_file(path);
+    tool_use.reset();
+    if (default_template->find("messages") == std::string::npos)
+      fail("{} is not a chat template: it makes no use of `messages`", path.string());
+  }
+
   void read(const Json& config, const std::filesystem::path& path) {
     const Json* templates = member(config, "chat_template");
     if (!templates) return;
@@ -239,7 +247,7 @@ std::optional<ChatTemplate> ChatTemplate::from_sources(const Sources& sources) {
   return result;
 }
 
-std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::path& folder) {
+std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::path& folder, const std::filesystem::path& replacement) {
   Sources sources;
   if (const auto path = folder / "additional_chat_templates/tool_use.jinja"; is_file(path)) {
     sources.file = path;
@@ -249,6 +257,7 @@ std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::pat
     sources.file = path;
     sources.default_template = read_text_file(path);
   }
+  if (!replacement.empty()) sources.replace(replacement);
   if (const auto path = folder / "chat_template.json"; sources.empty())
     sources.read(read_optional_object(path), path);
   const auto config_path = folder / "tokenizer_config.json";
@@ -263,7 +272,7 @@ std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::pat
   return from_sources(sources);
 }
 
-std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file) {
+std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file, const std::filesystem::path& replacement) {
   static constexpr std::pair<const char*, const char*> kTokenKeys[] = {
       {"bos_token", "tokenizer.ggml.bos_token_id"},
       {"eos_token", "tokenizer.ggml.eos_token_id"},
@@ -272,6 +281,7 @@ std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file) {
   Sources sources{.file = file.path()};
   sources.default_template = file.string("tokenizer.chat_template");
   sources.tool_use = file.string("tokenizer.chat_template.tool_use");
+  if (!replacement.empty()) sources.replace(replacement);
   if (sources.empty()) return std::nullopt;
 
   const auto tokens = file.strings("tokenizer.ggml.tokens");

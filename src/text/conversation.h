@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/json.h"
+#include "text/reply/chat_format.h"
 
 namespace weft {
 
@@ -21,5 +23,16 @@ struct Conversation {
   std::shared_ptr<const Json> variables;  // Null, or an object for the template.
   Ending ending = Ending::NewReply;
 };
+
+struct RenderedConversation {
+  RenderedChat chat;
+  std::vector<Message> messages;  // As the template saw them, one for each of the chat's offsets.
+  ReplyStart start = ReplyStart::Fresh;
+};
+
+// Throws Error if the template cannot show all of it.
+RenderedConversation render_conversation(const ChatTemplate& chat_template,
+                                         const ChatFormat& format,
+                                         const Conversation& conversation);
 
 }  // namespace weft

@@ -1,0 +1,30 @@
+# weft_embed_page(TARGET) gives TARGET the file page_files.inc: a row of page.cpp's table for each
+# file of the page. It is written while configuring, so that linters need no build.
+function(weft_embed_page target)
+  set(type.html "text/html; charset=utf-8")
+  set(type.css "text/css; charset=utf-8")
+  set(type.js "text/javascript; charset=utf-8")
+  set(type.svg "image/svg+xml")
+
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/files)
+  file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.css ${folder}/*.js ${folder}/*.svg)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+
+  set(rows "")
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    cmake_path(GET file EXTENSION LAST_ONLY extension)
+    set(path /page/${name})
+    if(name STREQUAL "index.html")
+      set(path /)
+    endif()
+    file(SIZE ${file} size)
+    file(READ ${file} hex HEX)
+    string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+    string(APPEND rows "{\"${path}\", {\"${type${extension}}\", {\"${escaped}\", ${size}}}},\n")
+  endforeach()
+
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(CONFIGURE OUTPUT ${generated}/page_files.inc CONTENT "@rows@" @ONLY)
+  target_include_directories(${target} PRIVATE ${generated})
+endfunction()

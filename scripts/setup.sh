@@ -90,18 +90,19 @@ build_xgrammar() {
 }
 
 build_llama_cpp() {
-  local build=$deps/llama.cpp/build processor
+  local build=$deps/llama.cpp/build stamp
+  local tools=(llama-quantize llama-server llama-bench llama-batched-bench llama-perplexity)
   # A native build is right only for the processor that made it.
-  processor=$(grep -m1 -E '^(flags|Features)' /proc/cpuinfo | sha256sum)
-  is_current "$build" "$processor" && return
+  stamp="${tools[*]} $(grep -m1 -E '^(flags|Features)' /proc/cpuinfo | sha256sum)"
+  is_current "$build" "$stamp" && return
   say "building llama.cpp natively, for the benchmark"
   rm -rf "$build"
+  # Unless both UI options are off, the build fetches a web page for the server.
   cmake -S "$deps/llama.cpp" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
     -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF \
-    -DLLAMA_BUILD_SERVER=OFF >/dev/null
-  cmake --build "$build" -j "$(nproc)" \
-    --target llama-bench llama-batched-bench llama-perplexity llama-quantize >&2
-  echo "$processor" >"$build/.stamp"
+    -DLLAMA_BUILD_SERVER=ON -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >/dev/null
+  cmake --build "$build" -j "$(nproc)" --target "${tools[@]}" >&2
+  echo "$stamp" >"$build/.stamp"
 }
 
 for stage in "$@"; do

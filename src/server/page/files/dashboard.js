@@ -28,11 +28,11 @@ const groups = new Map(); // A plot for each layer group, by its labels.
 let readings = []; // Those of the last LATENCY_SECONDS, oldest first.
 
 function showTotals(now) {
-  const share = (part, whole) => formatShare(now.value(part) / now.value(whole));
+  const tokens = (kind) => now.value(`weft_${kind}_tokens_total`);
   byId("running").textContent = now.value("vllm:num_requests_running");
   byId("waiting").textContent = now.value("vllm:num_requests_waiting");
-  byId("cache-hits").textContent = share("weft_cached_tokens_total", "weft_prompt_tokens_total");
-  byId("drafts-kept").textContent = share("weft_accepted_tokens_total", "weft_drafted_tokens_total");
+  byId("cache-hits").textContent = formatShare(tokens("cached") / tokens("prompt"));
+  byId("drafts-kept").textContent = formatShare(tokens("accepted") / tokens("drafted"));
 }
 
 function showThroughput(now) {

@@ -16,6 +16,6 @@ export function formatShare(share) {
 }
 
 export function formatBytes(bytes) {
-  const mebibytes = bytes / 2 ** 20;
-  return mebibytes < 999.5 ? `${formatNumber(mebibytes)} MiB` : `${formatNumber(bytes / 2 ** 30)} GiB`;
+  const [size, unit] = bytes < 999.5 * 2 ** 20 ? [2 ** 20, "MiB"] : [2 ** 30, "GiB"];
+  return `${formatNumber(bytes / size)} ${unit}`;
 }

@@ -12,9 +12,9 @@ export class Reading {
   constructor(text, time) {
     this.time = time;
     for (const [, name, labelText = "", value] of text.matchAll(SAMPLE)) {
-      const labels = Object.fromEntries([...labelText.matchAll(LABEL)].map((pair) => pair.slice(1)));
+      const pairs = [...labelText.matchAll(LABEL)].map((match) => match.slice(1));
       if (!this.#samples.has(name)) this.#samples.set(name, []);
-      this.#samples.get(name).push({ labels, value: toNumber(value) });
+      this.#samples.get(name).push({ labels: Object.fromEntries(pairs), value: toNumber(value) });
     }
   }
 

@@ -13,9 +13,9 @@ namespace weft::http {
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
 struct RequestHead {
-  std::string method;
-  std::string path;  // Without the query.
-  Headers headers;   // Names are in lower case.
+  std::string method;  // HEAD reads as GET, and the answer's body is left out.
+  std::string path;    // Without the query.
+  Headers headers;     // Names are in lower case.
 
   std::optional<std::string_view> header(std::string_view name) const {
     for (const auto& [key, value] : headers) {
@@ -34,6 +34,7 @@ struct Response {
 
 // One request and the way back to its client. Any thread may call it, no call waits for the client,
 // and calls do nothing once the client has left. It is answered by `respond`, or by a stream.
+// If it is let go of before that, the client gets a 500, or a stream that is visibly cut.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -50,8 +51,8 @@ class Exchange {
   virtual void write(std::string piece) = 0;
   virtual void end_stream(std::string last_piece) = 0;
 
-  // Called at most once, on the server's thread, if the client leaves or is dropped before the answer
-  // is whole, even if that has already happened. It is let go of when the exchange is over.
+  // Called at most once, on the server's thread, if the client leaves or is dropped before the
+  // answer is whole, even if that has already happened. It is let go of when the exchange is over.
   virtual void on_leave(std::function<void()> callback) = 0;
 };
 

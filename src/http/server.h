@@ -15,7 +15,8 @@ struct ServerOptions {
   size_t max_body_bytes = size_t{16} << 20;       // Past it, 413.
   size_t max_buffered_bytes = size_t{512} << 20;  // All bodies not yet taken. Past it, 429.
   int max_connections = 1024;                     // Past it, 429.
-  // For a request to arrive, for the next one to begin, and for a client to read some of its answer.
+  // For a request to arrive, for the next one to begin, and for a client to read some of its
+  // answer.
   double idle_seconds = 60;
   size_t max_unread_bytes = size_t{64} << 20;  // A stream's reader that lags more is dropped.
   double keep_alive_seconds = 5;
@@ -41,7 +42,8 @@ class Server {
   // then dropped. A later call may shorten the time.
   void drain(double seconds);
 
-  // Before `run`: has SIGTERM and SIGINT call this on the server's thread, each time that they come.
+  // Before `run`: has SIGTERM and SIGINT call this on the server's thread, each time that they
+  // come.
   void on_signal(std::function<void()> callback);
 
  private:

@@ -1,6 +1,7 @@
 """Fixtures for all the Python tests, and the table of measured figures that ends a run."""
 
 import os
+import shutil
 
 import pytest
 from locations import smollm2_folder
@@ -15,6 +16,20 @@ _figures = {}
 @pytest.fixture(scope="session")
 def smollm2():
     return smollm2_folder()
+
+
+@pytest.fixture(scope="session")
+def babbler(smollm2, tmp_path_factory):
+    """A tiny model with SmolLM2's tokenizer: quick to start, and swayed by every prompt token."""
+    import torch
+    from tiny_models import Recipe, save
+
+    folder = tmp_path_factory.mktemp("babbler")
+    settings = {"vocab_size": 49152, "hidden_size": 64, "tie_word_embeddings": True}
+    save(Recipe("llama", settings), folder, torch.bfloat16)
+    for name in ["tokenizer.json", "tokenizer_config.json"]:
+        shutil.copy(smollm2 / name, folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

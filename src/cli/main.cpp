@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "config/values.h"
 #include "engine_flags.h"
+#include "server/serve.h"
 #include "terminal.h"
 
 // The command line's grammar. It is all here because CLI11 is slow to compile.
@@ -19,6 +20,7 @@ struct Arguments {
   EngineFlags flags;
   RunOptions run;
   GenerateOptions generate;
+  ServeOptions serve;
   TokenizeOptions tokenize;
   PerplexityOptions perplexity;
   BenchOptions bench;
@@ -61,8 +63,8 @@ Speculation parse_speculation(const std::string& flag, std::string_view text) {
   throw CLI::ValidationError(flag, fmt::format("'{}' is not off or ngram", text));
 }
 
-template <class T>
-CLI::Option* add_parsed(CLI::App& app, const std::string& flag, std::optional<T>& target,
+template <class Target, class T>
+CLI::Option* add_parsed(CLI::App& app, const std::string& flag, Target& target,
                         T (*parse)(const std::string&, std::string_view), const char* name,
                         const std::string& help) {
   const auto set = [&target, flag, parse](const std::string& text) { target = parse(flag, text); };
@@ -112,7 +114,7 @@ void add_input(CLI::App& app, TextInput& input) {
 
 void add_engine_options(CLI::App& app, EngineFlags& flags) {
   app.option_defaults()->group("Engine");
-  add_value(app, "--config", flags.config_file, "FILE", "Settings in YAML; flags override them");
+  add_value(app, "--config,--extra_llm_api_options", flags.config_file, "FILE", "Settings in YAML; flags override them");
   add_value(app, "-t,--threads", flags.threads, "N", "Default: one for each usable core");
   add_value(app, "--backend", flags.backend, "B", "auto or cpu");
   add_value(app, "--dtype", flags.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
@@ -209,6 +211,50 @@ void add_generate(CLI::App& app, Arguments& args) {
   });
 }
 
+void add_server_limits(CLI::App& app, ServeOptions& options) {
+  app.option_defaults()->group("Limits");
+  add_value(app, "--max-queue", options.max_queue, "N", "Replies that may wait. Default: 512");
+  add_value(app, "--max-connections", options.http.max_connections, "N", "Default: 1024");
+  add_parsed(app, "--max-body-bytes", options.http.max_body_bytes, parse_size, "SIZE",
+             "Default: 16M");
+  add_value(app, "--idle-seconds", options.http.idle_seconds, "S",
+            "Drop a client that sends or reads nothing. Default: 60");
+  add_value(app, "--keep-alive-seconds", options.http.keep_alive_seconds, "S",
+            "Between signs of life in a quiet stream. Default: 5");
+  add_value(app, "--drain-seconds", options.drain_seconds, "S",
+            "For requests to finish after SIGTERM. Default: 30");
+}
+
+void add_serve(CLI::App& app, Arguments& args) {
+  CLI::App& command =
+      add_command(app, "serve", "Serve a model over OpenAI's and Anthropic's APIs",
+                  "  weft serve HuggingFaceTB/SmolLM2-135M-Instruct\n"
+                  "  weft serve model.gguf --host 0.0.0.0 --port 8080 --api-key KEY",
+                  args.config);
+  ServeOptions& options = args.serve;
+  add_value(command, "--host", options.http.host, "ADDRESS", "Default: 127.0.0.1");
+  add_value(command, "--port", options.http.port, "N", "Default: 8000; 0 takes any free one");
+  add_value(command, "--api-key", options.api_key, "KEY",
+            "That clients must send. Default: $WEFT_API_KEY");
+  add_value(command, "--served-model-name", options.served_model_name, "NAME",
+            "That requests must name. Default: any will do");
+  add_value(command, "--chat-template", options.chat_template, "FILE",
+            "A Jinja template, in place of the model's");
+  add_repeated(command, "--allow-origin", "ORIGIN",
+               "Let its web pages use the server; * is all. Repeatable",
+               [&options](const std::string& origin) { options.allowed_origins.push_back(origin); });
+  command.add_flag("--log-requests", options.log_requests, "Log each request, prompt and all");
+  add_server_limits(command, options);
+  add_engine_options(command, args.flags);
+  add_batch_option(command, args.flags);
+  add_reuse_and_draft_options(command, args.flags);
+  command.callback([&args] {
+    const char* key = std::getenv("WEFT_API_KEY");
+    if (key && !args.serve.api_key) args.serve.api_key = key;
+    serve(args.resolved(), args.serve);
+  });
+}
+
 void add_pull(CLI::App& app, Arguments& args) {
   add_command(app, "pull", "Download or update a model, and print its path",
               "  weft pull HuggingFaceTB/SmolLM2-135M-Instruct\n"
@@ -290,7 +336,7 @@ int parse_and_run(int argc, char** argv) {
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
   for (const auto add :
-       {add_run, add_generate, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
+       {add_run, add_serve, add_generate, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
     add(app, args);
   }
   app.footer("Examples:\n  weft run HuggingFaceTB/SmolLM2-135M-Instruct\n  weft run --help");

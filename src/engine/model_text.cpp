@@ -60,7 +60,9 @@ ModelText::ModelText(const Checkpoint& checkpoint, const std::filesystem::path& 
 
 const ChatTemplate& ModelText::chat_template() const {
   if (!template_error_.empty()) throw Error(template_error_);
-  if (!chat_template_) fail("this model has no chat template; give it plain text (--raw)");
+  if (!chat_template_) {
+    fail("this model has no chat template; give it plain text (--raw, or /v1/completions)");
+  }
   return *chat_template_;
 }
 

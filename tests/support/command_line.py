@@ -16,7 +16,8 @@ class Result:
 
 
 def environment(**changes):
-    inherited = {name: value for name, value in os.environ.items() if name != "WEFT_LOG"}
+    unwanted = {"WEFT_LOG", "WEFT_API_KEY"}
+    inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
     return inherited | {"HF_HUB_OFFLINE": "1"} | changes
 
 

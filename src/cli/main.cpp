@@ -114,7 +114,8 @@ void add_input(CLI::App& app, TextInput& input) {
 
 void add_engine_options(CLI::App& app, EngineFlags& flags) {
   app.option_defaults()->group("Engine");
-  add_value(app, "--config,--extra_llm_api_options", flags.config_file, "FILE", "Settings in YAML; flags override them");
+  add_value(app, "--config,--extra_llm_api_options", flags.config_file, "FILE",
+            "Settings in YAML; flags override them");
   add_value(app, "-t,--threads", flags.threads, "N", "Default: one for each usable core");
   add_value(app, "--backend", flags.backend, "B", "auto or cpu");
   add_value(app, "--dtype", flags.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
@@ -240,9 +241,9 @@ void add_serve(CLI::App& app, Arguments& args) {
             "That requests must name. Default: any will do");
   add_value(command, "--chat-template", options.chat_template, "FILE",
             "A Jinja template, in place of the model's");
-  add_repeated(command, "--allow-origin", "ORIGIN",
-               "Let its web pages use the server; * is all. Repeatable",
-               [&options](const std::string& origin) { options.allowed_origins.push_back(origin); });
+  add_repeated(
+      command, "--allow-origin", "ORIGIN", "Let its web pages use the server; * is all. Repeatable",
+      [&options](const std::string& origin) { options.allowed_origins.push_back(origin); });
   command.add_flag("--log-requests", options.log_requests, "Log each request, prompt and all");
   add_server_limits(command, options);
   add_engine_options(command, args.flags);
@@ -335,8 +336,8 @@ int parse_and_run(int argc, char** argv) {
   CLI::App app("Weft runs large language models.", "weft");
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
-  for (const auto add :
-       {add_run, add_serve, add_generate, add_pull, add_tokenize, add_perplexity, add_info, add_bench}) {
+  for (const auto add : {add_run, add_serve, add_generate, add_pull, add_tokenize, add_perplexity,
+                         add_info, add_bench}) {
     add(app, args);
   }
   app.footer("Examples:\n  weft run HuggingFaceTB/SmolLM2-135M-Instruct\n  weft run --help");

@@ -7,7 +7,8 @@
 #include "server/client.h"
 #include "server/engine_thread.h"
 
-// The way from the engine's updates to a client. Words are found on other threads than the engine's.
+// The way from the engine's updates to a client. Words are found on other threads than the
+// engine's.
 namespace weft {
 
 using Executor = std::function<void(std::function<void()>)>;
@@ -16,7 +17,8 @@ struct Delivery {
   std::shared_ptr<Client> client;
   std::unique_ptr<ReplyWriter> writer;  // Open.
   int replies = 0;
-  // The status for a reply that runs out of tokens to choose: 400 if the request has ruled some out.
+  // The status for a reply that runs out of tokens to choose: 400 if the request has ruled some
+  // out.
   int failure_status = 500;
 };
 

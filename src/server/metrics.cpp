@@ -11,7 +11,6 @@ namespace weft {
 namespace {
 
 using prometheus::Counter;
-using prometheus::Family;
 using prometheus::Gauge;
 using prometheus::Histogram;
 
@@ -30,10 +29,10 @@ const char* finish_label(FinishReason finish) {
 
 class Metrics::Impl {
  public:
-  Family<Counter>& counters(const char* name, const char* help) {
+  prometheus::Family<Counter>& counters(const char* name, const char* help) {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
   }
-  Family<Gauge>& gauges(const char* name, const char* help) {
+  prometheus::Family<Gauge>& gauges(const char* name, const char* help) {
     return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
   }
   Counter& counter(const char* name, const char* help) { return counters(name, help).Add({}); }
@@ -59,7 +58,7 @@ class Metrics::Impl {
   Gauge& in_flight = gauge("weft_requests_in_flight", "Replies that wait or run.");
   Gauge& cache_bytes = gauge("weft_cache_bytes", "Cache in use, pinned or kept for reuse.");
   Gauge& cache_capacity = gauge("weft_cache_capacity_bytes", "The most that the cache may take.");
-  Family<Gauge>& pages = gauges("weft_cache_pages", "Pages of each layer group.");
+  prometheus::Family<Gauge>& pages = gauges("weft_cache_pages", "Pages of each layer group.");
   std::vector<GroupPages> group_pages;
 
   Counter& prompt = counter("weft_prompt_tokens_total", "Prompt tokens, cached or computed.");
@@ -69,8 +68,10 @@ class Metrics::Impl {
   Counter& accepted = counter("weft_accepted_tokens_total", "Guessed tokens that were right.");
   Counter& steps = counter("weft_steps_total", "Passes through the model.");
   Counter& preemptions = counter("weft_preemptions_total", "Replies paused to make room.");
-  Family<Counter>& replies = counters("weft_replies_total", "Replies, by how they ended.");
-  Family<Counter>& responses = counters("weft_http_responses_total", "Responses, by status.");
+  prometheus::Family<Counter>& replies =
+      counters("weft_replies_total", "Replies, by how they ended.");
+  prometheus::Family<Counter>& responses =
+      counters("weft_http_responses_total", "Responses, by status.");
 
   Histogram& first_token =
       seconds("weft_time_to_first_token_seconds", "From arrival to a reply's first token.");
@@ -105,7 +106,8 @@ void Metrics::count_step(double seconds) {
 void Metrics::count_output(const Output& output, ReplyRecord& record) {
   const double now = record.since_arrival.seconds();
   const auto tokens = static_cast<double>(output.tokens.size());
-  const bool is_whole = output.finish == FinishReason::Stop || output.finish == FinishReason::Length;
+  const bool is_whole =
+      output.finish == FinishReason::Stop || output.finish == FinishReason::Length;
   if (record.last_token_seconds) {
     // Accepted drafts come together, and share their step's time.
     for (size_t i = 0; i < output.tokens.size(); ++i) {

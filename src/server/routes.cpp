@@ -20,9 +20,9 @@ std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
     unsigned char byte = 0;
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
-                           std::from_chars(&text[i + 1], text.data() + i + 3, byte, 16).ptr ==
-                               text.data() + i + 3;
+    const bool is_escape =
+        text[i] == '%' && i + 2 < text.size() &&
+        std::from_chars(&text[i + 1], text.data() + i + 3, byte, 16).ptr == text.data() + i + 3;
     decoded += is_escape ? static_cast<char>(byte) : text[i];
     if (is_escape) i += 2;
   }
@@ -92,7 +92,8 @@ Routes::Post Routes::find_post(std::string_view path) {
   if (path == "/v1/completions") return generate(read_completion);
   if (path == "/v1/responses") return generate(read_response);
   if (path == "/v1/messages") return generate(read_message);
-  if (path == "/v1/messages/count_tokens") return std::bind_front(&Service::count_tokens, &service_);
+  if (path == "/v1/messages/count_tokens")
+    return std::bind_front(&Service::count_tokens, &service_);
   if (path == "/tokenize") return std::bind_front(&Service::tokenize, &service_);
   if (path == "/detokenize") return std::bind_front(&Service::detokenize, &service_);
   return nullptr;

@@ -90,10 +90,10 @@ int Service::count_replies(const Inference& inference) const {
   const int64_t replies = std::ssize(inference.prompts) * inference.n;
   const int most = std::min(kMostReplies, admission_.capacity());
   if (replies >= 1 && replies <= most) return static_cast<int>(replies);
-  throw ApiError(400,
-                 fmt::format("n times the number of prompts is {}, but must be from 1 to {}",
-                             replies, most),
-                 "n");
+  throw ApiError(
+      400,
+      fmt::format("n times the number of prompts is {}, but must be from 1 to {}", replies, most),
+      "n");
 }
 
 void Service::generate(std::shared_ptr<http::Exchange> exchange, Reader read) {

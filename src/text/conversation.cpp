@@ -52,7 +52,8 @@ RenderedConversation render_conversation(const ChatTemplate& chat_template,
   for (const Json& message : messages) {
     rendered.messages.push_back({.role = message.at("role").get<std::string>()});
     const auto content = message.find("content");
-    if (content != message.end() && content->is_string()) rendered.messages.back().content = *content;
+    if (content != message.end() && content->is_string())
+      rendered.messages.back().content = *content;
   }
 
   if (conversation.ending == ContinueLast) {

@@ -1,8 +1,11 @@
 #include "cache/prefix_tree.h"
 
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
+#include "base/sha256.h"
 
 namespace weft {
 namespace {
@@ -17,8 +20,12 @@ bool is_idle_leaf(const PrefixNode& node) {
 
 }  // namespace
 
+// The lower tiers know a prompt only by this, so no client may be able to match another's.
 Hash128 extend_hash(const Hash128& parent, Tokens tokens) {
-  return Hasher().add(parent).add_list(tokens).result();
+  std::vector<std::byte> bytes(sizeof parent + tokens.size_bytes());
+  std::memcpy(bytes.data(), &parent, sizeof parent);
+  std::ranges::copy(std::as_bytes(tokens), bytes.begin() + sizeof parent);
+  return std::bit_cast<std::array<Hash128, 2>>(sha256(bytes)).front();
 }
 
 PrefixTree::PrefixTree(const CacheLayout& layout, SlotPool& pool, OnDrop on_drop)

@@ -1,8 +1,5 @@
 #include "server/guards.h"
 
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
 
 #include "base/error.h"
@@ -13,11 +10,7 @@ namespace weft {
 namespace {
 
 // Digests are compared, and not keys, so that even the key's length stays hidden.
-std::array<unsigned char, 32> key_digest(std::string_view key) {
-  std::array<unsigned char, 32> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), digest.data());
-  return digest;
-}
+Sha256 key_digest(std::string_view key) { return sha256(std::as_bytes(std::span(key))); }
 
 std::string in_lower_case(std::string_view text) {
   std::string lower(text);
@@ -77,7 +70,7 @@ void KeyGuard::check(const http::RequestHead& head) const {
   if (!digest_) return;
   for (const std::string_view key : {bearer_token(head.header("authorization").value_or("")),
                                      head.header("x-api-key").value_or("")}) {
-    if (CRYPTO_memcmp(key_digest(key).data(), digest_->data(), digest_->size()) == 0) return;
+    if (equal_in_constant_time(key_digest(key), *digest_)) return;
   }
   throw ApiError(401,
                  "the API key is missing or wrong; send it as 'Authorization: Bearer KEY' or "

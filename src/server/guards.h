@@ -1,10 +1,10 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/sha256.h"
 #include "http/exchange.h"
 
 namespace weft {
@@ -18,7 +18,7 @@ class KeyGuard {
   void check(const http::RequestHead& head) const;
 
  private:
-  std::optional<std::array<unsigned char, 32>> digest_;
+  std::optional<Sha256> digest_;
 };
 
 // Keeps the pages of other sites from using a visitor's way to the server.

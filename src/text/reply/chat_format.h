@@ -22,6 +22,15 @@ enum class CallSyntax {
   Harmony,      // <|channel|>commentary to=functions.NAME ...<|message|>{...}<|call|>
 };
 
+// The histories that a template cannot take as they are.
+struct HistoryQuirks {
+  bool no_system = false;
+  bool no_late_system = false;     // It refuses or drops any but a first system message.
+  bool system_needs_user = false;  // It drops the system message unless a user spoke last.
+  bool roles_alternate = false;
+  bool results_on_calls = false;  // It looks for results in the message that made the calls.
+};
+
 // What a chat template teaches its model to write besides plain text. Each marker is a control
 // token if the vocabulary has one of that spelling, and ordinary text otherwise.
 struct ChatFormat {
@@ -29,6 +38,7 @@ struct ChatFormat {
   // Empty for a model that does not reason aloud, and for Harmony, which has channels.
   std::string reasoning_open;
   std::string reasoning_close;
+  HistoryQuirks quirks;
 };
 
 ChatFormat detect_chat_format(const ChatTemplate& chat_template);
@@ -41,8 +51,9 @@ std::vector<TokenId> reply_end_tokens(const ChatFormat& format, const Tokenizer&
                                       std::vector<TokenId> usual);
 
 // Rewrites a valid OpenAI history, whose contents are all strings, into one that this format's
-// templates take without losing anything: developer roles, system messages in mid-chat, call ids,
-// the names of tools on their results. Earlier messages do not change when more are appended.
+// templates take, keeping all that they have a place for: developer roles, system messages in
+// mid-chat, call ids, the names of tools on their results. Appending messages leaves the text of
+// the earlier ones as it was.
 void adapt_history(const ChatFormat& format, Json& messages, const Json& tools);
 
 // Where a prompt leaves the model.

@@ -40,6 +40,7 @@ inline constexpr std::string_view kParameterEnd = "</parameter>";
 namespace mistral {
 inline constexpr std::string_view kCallId = "[CALL_ID]";
 inline constexpr std::string_view kArguments = "[ARGS]";
+inline constexpr std::string_view kThink = "[THINK]";
 }  // namespace mistral
 
 namespace gemma {
@@ -63,6 +64,11 @@ inline constexpr std::string_view kFunctions = "functions.";  // Ordinary text, 
 // name.
 constexpr std::string_view reasoning_label(std::string_view reasoning_open) {
   return reasoning_open == "<|channel>" ? "thought" : "";
+}
+
+// Whether templates put newlines around the reasoning, which are no part of it or of the answer.
+constexpr bool pads_reasoning(std::string_view reasoning_open) {
+  return !reasoning_open.empty() && reasoning_open != mistral::kThink;
 }
 
 }  // namespace weft

@@ -21,9 +21,10 @@ struct ReplyRules {
   bool show_control_tokens = false;  // Those that mean nothing to the format are spelled out.
 };
 
-// Turns a reply's tokens into parts as they arrive. Text is valid UTF-8, and is held back only while
-// it may yet turn out to be part of a character, a marker or a stop string. Nothing that a model
-// writes makes it throw, and what is not a call after all comes out as content.
+// Turns a reply's tokens into parts as they arrive. Text is valid UTF-8, and is held back only
+// while it may yet turn out to be part of a character, a stop string, a marker or the white space
+// that the format puts around one. Nothing that a model writes makes it throw, and what is not a
+// call after all comes out as content.
 class ReplyParser {
  public:
   // The tokenizer must outlive it. Throws Error for a bad stop string.
@@ -31,8 +32,8 @@ class ReplyParser {
   ReplyParser(ReplyParser&&) noexcept;
   ~ReplyParser();
 
-  // Both add to `parts`. A token that ends the reply is not pushed. Stop strings that end in a token
-  // for which `may_stop` is false are passed over.
+  // Both add to `parts`. A token that ends the reply is not pushed. Stop strings that end in a
+  // token for which `may_stop` is false are passed over.
   void push(TokenId token, std::vector<ReplyPart>& parts, bool may_stop = true);
   void finish(std::vector<ReplyPart>& parts);
 
@@ -43,7 +44,7 @@ class ReplyParser {
   int reasoning_tokens() const;
 
  private:
-  class Impl;
+  struct Impl;
   std::unique_ptr<Impl> impl_;
 };
 

@@ -12,7 +12,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/gguf.h"
-#include "text/output_stream.h"
+#include "text/reply/reply_parser.h"
 #include "text/tokenizer.h"
 
 namespace weft {
@@ -35,10 +35,11 @@ json encode_marked(const Tokenizer& tokenizer, const json& request) {
 }
 
 std::string stream(const Tokenizer& tokenizer, const json& tokens) {
-  OutputStream output(tokenizer, {}, /*strip_leading_space=*/true);
-  std::string text;
-  for (const TokenId token : tokens) text += output.push(token);
-  return text + output.finish();
+  ReplyParser parser(tokenizer, {.start = ReplyStart::Fresh});
+  std::vector<ReplyPart> parts;
+  for (const TokenId token : tokens) parser.push(token, parts);
+  parser.finish(parts);
+  return parts.empty() ? "" : parts[0].text;
 }
 
 json answer(const Tokenizer& tokenizer, const json& request, double load_seconds) {

@@ -1,11 +1,11 @@
-#include "text/output_stream.h"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
 #include <random>
+#include <utility>
 
 #include "support/expect_error.h"
+#include "text/reply/reply_parser.h"
 #include "text/utf8.h"
 #include "tokenizer_files.h"
 
@@ -15,12 +15,41 @@ namespace {
 using testing::ElementsAre;
 using Strings = std::vector<std::string>;
 
-class OutputStreamTest : public testing::Test {
+// A parser with no format, which gives only content.
+class TextStream {
+ public:
+  TextStream(const Tokenizer& tokenizer, const Strings& stops, bool is_reply)
+      : parser_(tokenizer, rules(stops, is_reply)) {}
+
+  std::string push(TokenId token) {
+    parser_.push(token, parts_);
+    return take();
+  }
+
+  std::string finish() {
+    parser_.finish(parts_);
+    return take();
+  }
+
+  bool stopped() const { return parser_.stopped(); }
+
+ private:
+  static ReplyRules rules(const Strings& stops, bool is_reply) {
+    return {.start = is_reply ? ReplyStart::Fresh : ReplyStart::Continued, .stop = stops};
+  }
+
+  std::string take() { return parts_.empty() ? "" : std::exchange(parts_, {})[0].text; }
+
+  ReplyParser parser_;
+  std::vector<ReplyPart> parts_;
+};
+
+class ReplyTextTest : public testing::Test {
  protected:
   // What each token gives, and then what finish gives.
   Strings stream(const std::vector<TokenId>& tokens, const Strings& stops = {},
                  bool strip_leading_space = false) {
-    OutputStream output(tokenizer, stops, strip_leading_space);
+    TextStream output(tokenizer, stops, strip_leading_space);
     Strings pieces;
     pieces.reserve(tokens.size() + 1);
     for (const TokenId token : tokens) pieces.push_back(output.push(token));
@@ -33,36 +62,36 @@ class OutputStreamTest : public testing::Test {
   bool stopped = false;
 };
 
-TEST_F(OutputStreamTest, ACharacterSplitOverTokensComesOutWhole) {
+TEST_F(ReplyTextTest, ACharacterSplitOverTokensComesOutWhole) {
   EXPECT_THAT(stream({0xf0, 0x9f, 0xa6, 0x99, kAb}), ElementsAre("", "", "", "🦙", "ab", ""));
 }
 
-TEST_F(OutputStreamTest, ABrokenCharacterIsReplacedAsSoonAsThatIsCertain) {
+TEST_F(ReplyTextTest, ABrokenCharacterIsReplacedAsSoonAsThatIsCertain) {
   EXPECT_THAT(stream({0xe2, 0x82, kAb, 0xff, 0xc3}),
               ElementsAre("", "", "\ufffdab", "\ufffd", "", "\ufffd"));
 }
 
-TEST_F(OutputStreamTest, NoPartOfAStopStringThatSpansTokensComesOut) {
+TEST_F(ReplyTextTest, NoPartOfAStopStringThatSpansTokensComesOut) {
   EXPECT_THAT(stream({kAb, kSpace, kAa, kAb}, {"b a"}), ElementsAre("a", "", "", "", ""));
   EXPECT_TRUE(stopped);
 }
 
-TEST_F(OutputStreamTest, TextThatOnlyBeganLikeAStopStringIsReleased) {
+TEST_F(ReplyTextTest, TextThatOnlyBeganLikeAStopStringIsReleased) {
   EXPECT_THAT(stream({kAb, kSpace, kLetterB}, {"b a"}), ElementsAre("a", "", "b ", "b"));
   EXPECT_FALSE(stopped);
 }
 
-TEST_F(OutputStreamTest, ControlTokensAndPaddingGiveNoTextButOtherAddedTokensDo) {
+TEST_F(ReplyTextTest, ControlTokensAndPaddingGiveNoTextButOtherAddedTokensDo) {
   EXPECT_THAT(stream({kBos, kThink, kTinySize, kEos}), ElementsAre("", "<think>", "", "", ""));
 }
 
-TEST_F(OutputStreamTest, OnlyAReplyLosesItsFirstSpace) {
+TEST_F(ReplyTextTest, OnlyAReplyLosesItsFirstSpace) {
   EXPECT_THAT(stream({kBos, kSpaceAb, kSpaceAb}, {}, true), ElementsAre("", "ab", " ab", ""));
   EXPECT_THAT(stream({kSpace, kSpaceAb}, {}, true), ElementsAre("", " ab", ""));
   EXPECT_THAT(stream({kSpaceAb}, {}, false), ElementsAre(" ab", ""));
 }
 
-TEST_F(OutputStreamTest, RefusesAStopStringThatIsEmptyOrHalfACharacter) {
+TEST_F(ReplyTextTest, RefusesAStopStringThatIsEmptyOrHalfACharacter) {
   EXPECT_THAT([&] { stream({}, {""}); }, fails_with("stop string is empty"));
   EXPECT_THAT([&] { stream({}, {"a\xc3"}); }, fails_with("UTF-8"));
 }
@@ -95,7 +124,7 @@ Shown naive_model(const std::string& bytes, const Strings& stops, bool finished)
   return {text, false};
 }
 
-TEST_F(OutputStreamTest, AfterEveryTokenItHasShownWhatANaiveModelWould) {
+TEST_F(ReplyTextTest, AfterEveryTokenItHasShownWhatANaiveModelWould) {
   const std::vector<std::pair<TokenId, std::string>> tokens = {
       {kLetterA, "a"}, {kLetterB, "b"}, {kAb, "ab"},    {kAa, "aa"},    {kSpaceAb, " ab"},
       {kSpace, " "},   {kEos, ""},      {0xc3, "\xc3"}, {0xa9, "\xa9"}, {0xe2, "\xe2"},
@@ -111,7 +140,7 @@ TEST_F(OutputStreamTest, AfterEveryTokenItHasShownWhatANaiveModelWould) {
     }
     const bool strips = random() % 2 == 0;
     const size_t token_choices = random() % 2 == 0 ? 4 : tokens.size();
-    OutputStream output(tokenizer, stops, strips);
+    TextStream output(tokenizer, stops, strips);
     std::string bytes;
     std::string shown;
     Shown expected;

@@ -47,6 +47,9 @@ RenderedConversation render_conversation(const ChatTemplate& chat_template,
   }
   const Json no_tools;
   Json messages = *conversation.messages;
+  if (conversation.ending == ContinueLast) {
+    messages.back()["content"] = messages.back().value("content", "") + std::string(kCutMark);
+  }
   adapt_history(format, messages, conversation.tools ? *conversation.tools : no_tools);
   RenderedConversation rendered;
   for (const Json& message : messages) {
@@ -56,9 +59,6 @@ RenderedConversation render_conversation(const ChatTemplate& chat_template,
       rendered.messages.back().content = *content;
   }
 
-  if (conversation.ending == ContinueLast) {
-    messages.back()["content"] = rendered.messages.back().content + std::string(kCutMark);
-  }
   rendered.chat =
       chat_template.render(messages, {.add_generation_prompt = conversation.ending == NewReply,
                                       .tools = conversation.tools.get(),

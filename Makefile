@@ -5,7 +5,7 @@ export WEFT_DEPS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft-dev
 PYTHON := $(WEFT_DEPS)/venv/bin/python
 BUILD := cmake --build build -j $(shell nproc)
 
-.PHONY: build run test lint unit-test python-test bench format clean test-setup
+.PHONY: build run test lint unit-test python-test bench soak format clean test-setup race-build
 .NOTPARALLEL:
 
 build:
@@ -31,7 +31,12 @@ unit-test: test-setup
 	cmake --build build/sanitize -j $(shell nproc) --target weft_tests
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(shell nproc)
 
-python-test: test-setup
+# The program alone, under ThreadSanitizer, for the short soak.
+race-build: test-setup
+	@cmake --preset race --log-level=WARNING >/dev/null
+	cmake --build build/race -j $(shell nproc) --target weft
+
+python-test: test-setup race-build
 	$(BUILD)
 	$(PYTHON) -m pytest
 
@@ -44,6 +49,10 @@ format: test-setup
 bench: build
 	@scripts/setup.sh test peer
 	$(PYTHON) bench/compare.py $(ARGS)
+
+soak: build
+	@scripts/setup.sh test
+	$(PYTHON) bench/soak.py --model $(MODEL) $(ARGS)
 
 clean:
 	rm -rf build

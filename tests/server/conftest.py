@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import pytest
 from serving import serve
 
@@ -12,3 +15,12 @@ def server(smollm2):
 def quick_server(babbler):
     with serve(babbler) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def long_babbler(babbler, tmp_path_factory):
+    """With a context so long that a reply which fills it does not end while a test watches."""
+    folder = shutil.copytree(babbler, tmp_path_factory.mktemp("long") / "babbler")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 1 << 17}))
+    return folder

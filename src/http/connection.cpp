@@ -25,7 +25,7 @@ Connection::Connection(const Context& context, boost::asio::ip::tcp::socket sock
 // Makes a callback for the event loop. Whatever goes wrong in it ends this connection alone.
 template <class Step>
 auto Connection::guarded(Step step) {
-  return [this, weak = weak_from_this(), step](auto... results) {
+  return [this, weak = weak_from_this(), step = std::move(step)](auto... results) {
     const auto self = weak.lock();
     if (!self || stage_ == Stage::kClosed) return;
     try {

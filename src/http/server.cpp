@@ -21,7 +21,7 @@ constexpr size_t kMaxTurnedAway = 256;
 // For the model's files, the disk cache and the like.
 constexpr size_t kOtherFiles = 256;
 
-const ServerOptions& checked(const ServerOptions& options) {
+ServerOptions checked(const ServerOptions& options) {
   in_range("max_connections", options.max_connections, 1, 1 << 20);
   for (const auto& [name, seconds] :
        {std::pair("idle_seconds", options.idle_seconds),

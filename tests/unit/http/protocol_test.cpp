@@ -1,3 +1,4 @@
+#include "http/request_reader.h"
 #include "rig.h"
 
 namespace weft::http {
@@ -30,17 +31,29 @@ TEST(Protocol, PipelinedRequestsAreAnsweredInOrderOnOneConnection) {
 }
 
 TEST(Protocol, AChunkedRequestIsReadWhereverItIsCutAndItsTrailersAreNotHeaders) {
-  Rig rig;
+  const ServerOptions options;
   const std::string request = post_head("/held", "Transfer-Encoding: chunked\r\n") +
                               "3\r\nabc\r\nA;x=y\r\n0123456789\r\n0\r\nOrigin: late\r\n\r\n";
-  for (size_t cut = 1; cut < request.size(); ++cut) {
-    RawClient client = rig.client(request.substr(0, cut));
-    rig.client(get("/echo")).read_response();  // By now the server has read the first part.
-    client.send(request.substr(cut));
-    const auto exchange = rig.next_exchange();
-    EXPECT_EQ(exchange->take_body(), "abc0123456789") << cut;
-    EXPECT_EQ(exchange->head().header("origin"), std::nullopt) << cut;
-    exchange->respond({});
+  for (size_t first = 0; first < request.size(); ++first) {
+    for (size_t second = first; second < request.size(); ++second) {
+      SCOPED_TRACE(testing::Message() << "cut at " << first << " and " << second);
+      RequestReader reader(options, std::make_shared<ByteCount>(0));
+      std::string input;
+      for (const std::string& part :
+           {request.substr(0, first), request.substr(first, second - first),
+            request.substr(second) + "next"}) {
+        input += part;
+        if (!reader.has_head()) {
+          ASSERT_FALSE(reader.read(input));
+        }
+        ASSERT_FALSE(reader.read(input));
+      }
+      ASSERT_TRUE(reader.is_whole());
+      ASSERT_EQ(reader.take_body().take(), "abc0123456789");
+      ASSERT_EQ(reader.head().headers,
+                (Headers{{"host", "test"}, {"transfer-encoding", "chunked"}}));
+      ASSERT_EQ(input, "next");
+    }
   }
 }
 

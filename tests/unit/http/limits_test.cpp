@@ -27,7 +27,8 @@ TEST(Limits, HeadersAndChunkHeadersCannotGoOnForever) {
   std::string many;
   for (int i = 0; i < 20000; ++i) many += "A: b\r\n";
   for (const std::string& request :
-       {get("/echo", many), "GET /" + kMegabyte, post_head("/echo", kChunked) + "1;" + kMegabyte,
+       {get("/echo", many), get("/" + std::string(65536, 'x')), "GET /" + kMegabyte,
+        post_head("/echo", kChunked) + "1;" + kMegabyte,
         post_head("/echo", kChunked) + "0\r\n" + many}) {
     EXPECT_THAT(rig.client(request).read_to_end(), is_response(400, "over 65536 bytes"));
   }

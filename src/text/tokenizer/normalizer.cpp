@@ -16,7 +16,7 @@ namespace {
 
 // Real tokenizers have at most three steps, and at most triple a text. These bounds keep a
 // damaged file from filling memory.
-constexpr size_t kMaxSteps = 16;
+constexpr size_t kMaxNormalizerSteps = 16;
 constexpr size_t kMaxInsertedBytes = 16;
 
 // Nothing below the combining marks changes under NFC, or joins what stands before it.
@@ -104,7 +104,8 @@ void rewrite(const Normalizer::Replace& step, std::string_view text, TextRewrite
 }  // namespace
 
 void Normalizer::add(Step step) {
-  if (steps_.size() == kMaxSteps) fail("the normalizer has more than {} steps", kMaxSteps);
+  if (steps_.size() == kMaxNormalizerSteps)
+    fail("the normalizer has more than {} steps", kMaxNormalizerSteps);
   std::string_view inserted;
   if (const auto* prepend = std::get_if<Prepend>(&step)) inserted = prepend->prefix;
   if (const auto* replace = std::get_if<Replace>(&step)) inserted = replace->replacement;
@@ -116,7 +117,7 @@ void Normalizer::add(Step step) {
 
 void Normalizer::apply(const TracedView& text,
                        const std::function<void(const TracedView&)>& use) const {
-  const size_t size_limit = (text.text.size() + kMaxSteps) * kMaxInsertedBytes;
+  const size_t size_limit = (text.text.size() + kMaxNormalizerSteps) * kMaxInsertedBytes;
   std::vector<TextRewriter> rewriters;
   rewriters.reserve(steps_.size());  // Views into them must not move.
   TracedView current = text;

@@ -11,16 +11,20 @@ import sys
 from collections.abc import Iterator
 
 import perplexity
+import serving_load
 import shortcuts
 import speed
+from clients import Run
 from models import WEFT, Model, run
 
 DEFAULT_MODELS = ["360M:BF16", "360M:Q8_0", "360M:Q4_0", "1.7B:Q4_K_M"]
 DEFAULT_OWN_MODELS = ["360M:Q8_0"]
+DEFAULT_SERVED_MODELS = ["135M:Q8_0"]
 DRAFT_MODEL = Model("135M", "Q8_0")
 SEQUENCES = 64
 MIN_NGRAM_SPEEDUP = {"copy and edit": 1.8, "free prose": 0.97}
 MAX_SCHEDULING_SHARE = 0.02
+MAX_HTTP_COST = 0.03
 MIN_SPEED_RATIO = 1.0
 MAX_PERPLEXITY_RATIO = 1.005
 MEGABYTE = 1e6
@@ -89,6 +93,48 @@ def scheduling_rows(model: Model, options: argparse.Namespace) -> Rows:
     yield [str(SEQUENCES), f"{milliseconds:.0f}", f"{share:.2%}"], share < MAX_SCHEDULING_SHARE
 
 
+def server_cells(runs: list[Run]) -> list[str]:
+    replies = [reply for one in runs for reply in one.replies]
+    first_tokens = [reply.first_token_seconds for reply in replies]
+    gaps = [gap for reply in replies for gap in reply.gaps]
+    latencies = [
+        "; ".join(f"{1000 * serving_load.percentile(times, percent):.0f}" for percent in (50, 99))
+        for times in (first_tokens, gaps)
+    ]
+    cached = sum(reply.usage["prompt_tokens_details"]["cached_tokens"] for reply in replies)
+    share = cached / sum(reply.usage["prompt_tokens"] for reply in replies)
+    rate = statistics.median(one.tokens_per_second for one in runs)
+    return [*latencies, f"{share:.0%}", f"{rate:.1f}"]
+
+
+def serving_rows(model: Model, options: argparse.Namespace) -> Rows:
+    pairs = (options.pairs + 1) // 2  # These runs are long.
+    for system_words in serving_load.SYSTEM_WORDS:
+        flags = serving_load.best_peer_flags(model, options.threads, system_words)
+        for clients in options.clients:
+            load = serving_load.Load(clients, system_words)
+            ours, theirs = serving_load.compare(model, options.threads, load, flags, pairs)
+            ratios = [peer.seconds / own.seconds for own, peer in zip(ours, theirs, strict=True)]
+            cells = [str(clients), "shared" if system_words else "none"]
+            met = statistics.median(ratios) >= MIN_SPEED_RATIO
+            yield [*cells, "Weft", *server_cells(ours), describe_ratios(ratios)], met
+            yield [*cells, f"llama-server `{flags}`", *server_cells(theirs), ""], True
+
+
+def http_rows(model: Model, options: argparse.Namespace) -> Rows:
+    for clients in options.clients:
+        # The target is within the noise of a few pairs.
+        direct, served = serving_load.http_rates(model, options.threads, clients, 2 * options.pairs)
+        ratios = [ours / base for ours, base in zip(served, direct, strict=True)]
+        cost = 1 - statistics.median(ratios)
+        rates = [f"{statistics.median(rates):.1f}" for rates in (direct, served)]
+        yield [str(clients), *rates, describe_ratios(ratios), f"{cost:.1%}"], cost < MAX_HTTP_COST
+
+
+SERVING_HEADINGS = [
+    *("Clients", "System prompt", "Server", "First token, ms (p50; p99)", "Between tokens"),
+    *("Prompt cached", "Tokens/s", "Ratio (range)"),
+]
 TABLES = {
     "speed": (speed_rows, ["Work", "Weft", "llama.cpp", "Ratio (range)", "Its best flags"]),
     "memory": (memory_rows, ["File, MB", "Cache", "Peak", "Limit"]),
@@ -96,9 +142,13 @@ TABLES = {
     "int8-cache": (int8_cache_rows, ["Perplexity, f16", "int8", "Difference"]),
     "drafts": (draft_rows, ["Drafts from", "Task", "Without", "Ratio (range)", "Drafts kept"]),
     "scheduling": (scheduling_rows, ["Sequences", "Step, ms", "Outside the model"]),
+    "serving": (serving_rows, SERVING_HEADINGS),
+    "http-cost": (http_rows, ["Clients", "`weft bench`", "`weft serve`", "Ratio (range)", "Cost"]),
 }
 OWN_TABLES = ["int8-cache", "drafts", "scheduling"]
 """These set Weft against itself, and by default on one model."""
+SERVED_TABLES = ["serving", "http-cost"]
+"""These run the smallest model by default: the faster the model, the more the server shows."""
 
 
 def print_row(cells: list[str]) -> None:
@@ -112,10 +162,13 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5, help="alternating runs for each ratio")
     parser.add_argument("--chunks", type=int, default=20, help="of 512 tokens, for perplexity")
+    parser.add_argument("--clients", type=int, nargs="+", default=serving_load.CLIENTS)
     options = parser.parse_args()
 
     def models_for(table: str) -> list[Model]:
         default = DEFAULT_OWN_MODELS if table in OWN_TABLES else DEFAULT_MODELS
+        if table in SERVED_TABLES:
+            default = DEFAULT_SERVED_MODELS
         return [Model.parse(name) for name in options.models or default]
 
     for table in options.tables:

@@ -88,6 +88,12 @@ Routes::Post Routes::find_post(std::string_view path) {
   const auto generate = [this](Service::Reader read) -> Post {
     return [this, read](auto exchange) { service_.generate(std::move(exchange), read); };
   };
+  const auto render = [this](Service::Reader read, bool as_list) -> Post {
+    return [=, this](auto exchange) { service_.render(std::move(exchange), read, as_list); };
+  };
+  if (path == "/v1/chat/completions/render") return render(read_chat_completion, false);
+  if (path == "/v1/completions/render") return render(read_completion, true);
+  if (path == "/v1/responses/render") return render(read_response, false);
   if (path == "/v1/chat/completions") return generate(read_chat_completion);
   if (path == "/v1/completions") return generate(read_completion);
   if (path == "/v1/responses") return generate(read_response);

@@ -148,6 +148,19 @@ void Service::submit(Generation& generation) {
   engine_thread_.submit(std::move(submission));
 }
 
+void Service::render(std::shared_ptr<http::Exchange> exchange, Reader read, bool as_list) {
+  read_body(std::move(exchange), [=, this](const SharedClient& client, const Json& body) {
+    const Inference inference = read(body).inference;
+    check_model(inference.model);
+    client->hold(count_replies(inference));
+    std::vector<std::string> prompts;
+    for (const Job& job : make_jobs(inference, engine_)) {
+      prompts.push_back(fmt::format(R"({{"token_ids":[{}]}})", fmt::join(job.prompt.tokens, ",")));
+    }
+    client->answer(as_list ? fmt::format("[{}]", fmt::join(prompts, ",")) : prompts.front());
+  });
+}
+
 std::vector<TokenId> Service::tokens_of(const Inference& inference) const {
   check_model(inference.model);
   return prompt_tokens(inference, engine_.text());

@@ -21,6 +21,8 @@ class Service {
 
   // These return at once, and answer later. They throw ApiError if the queue is full.
   void generate(std::shared_ptr<http::Exchange> exchange, Reader read);
+  // The tokens of each prompt that `generate` would run. Routers find shared prefixes by them.
+  void render(std::shared_ptr<http::Exchange> exchange, Reader read, bool as_list);
   void count_tokens(std::shared_ptr<http::Exchange> exchange);
   void tokenize(std::shared_ptr<http::Exchange> exchange);
   void detokenize(std::shared_ptr<http::Exchange> exchange);

@@ -1,0 +1,134 @@
+"""Two replicas behind the real vllm-router, all on loopback."""
+
+import contextlib
+import random
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx2
+import openai
+import pytest
+from serving import PATIENCE, serve, wait_for
+from transformers import AutoTokenizer
+
+KEY = "sesame"
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [one.getsockname()[1] for one in held]
+
+
+@contextlib.contextmanager
+def route(replicas, policy):
+    """Yields a client of a router, with the flags that docs/replicas.md gives it."""
+    port, metrics_port = free_ports(2)
+    flags = (
+        f"--host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 "
+        f"--prometheus-port {metrics_port} --policy {policy} --api-key {KEY} "
+        f"--worker-urls {' '.join(replica.url for replica in replicas)}"
+    )
+    with tempfile.NamedTemporaryFile() as log, httpx2.Client(trust_env=False) as http:
+        command = [Path(sys.executable).with_name("vllm-router"), *flags.split()]
+        # With an empty environment it finds no proxy, and no service to check keys with.
+        process = subprocess.Popen(command, stdout=log, stderr=log, env={})
+
+        def is_ready():
+            assert process.poll() is None, Path(log.name).read_text()
+            with contextlib.suppress(httpx2.TransportError):
+                return http.get(f"http://127.0.0.1:{port}/health").is_success
+
+        try:
+            wait_for(is_ready, "the router to listen")
+            url = f"http://127.0.0.1:{port}/v1"
+            yield openai.OpenAI(
+                base_url=url, api_key=KEY, http_client=http, max_retries=0, timeout=PATIENCE
+            )
+        finally:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture
+def replicas(babbler):
+    with serve(babbler, "--api-key", KEY) as first, serve(babbler, "--api-key", KEY) as second:
+        yield first, second
+
+
+def document(seed):
+    return " ".join(map(str, random.Random(seed).choices(range(1000), k=100)))
+
+
+def chat(client, text, **options):
+    messages = [{"role": "user", "content": text}]
+    options = {"max_tokens": 4, "temperature": 0} | options
+    return client.chat.completions.create(model="any", messages=messages, **options)
+
+
+def prompt_tokens(replicas):
+    return [replica.metrics()["weft_prompt_tokens_total"] for replica in replicas]
+
+
+def give_each_a_document(client, replicas):
+    """The router sends a new prompt to the least busy replica, so the first keeps one busy."""
+    endless = {"n": 64, "max_tokens": 1500, "extra_body": {"ignore_eos": True}}
+    with chat(client, document(0), stream=True, **endless) as stream:
+        next(chunk for chunk in stream if chunk.choices[0].delta.content)
+        chat(client, document(1))
+    for replica in replicas:
+        replica.wait_until_idle()
+    assert all(prompt_tokens(replicas))
+
+
+def is_hit(client, seed, question):
+    usage = chat(client, f"{document(seed)} Question {question}?").usage
+    return usage.prompt_tokens_details.cached_tokens > 0.9 * usage.prompt_tokens
+
+
+@pytest.mark.parametrize(("policy", "misses"), [("cache_aware", 0), ("round_robin", 2)])
+def test_only_cache_aware_routing_always_finds_the_prefix(replicas, policy, misses):
+    with route(replicas, policy) as client:
+        give_each_a_document(client, replicas)
+        hits = [is_hit(client, seed, turn) for turn, seed in enumerate([0, 0, 1, 1, 0, 1, 1, 0])]
+    assert hits.count(False) == misses
+
+
+def test_requests_succeed_after_a_replica_is_killed(replicas):
+    with route(replicas, "cache_aware") as client:
+        give_each_a_document(client, replicas)
+        before = [chat(client, document(seed)).choices for seed in (0, 1)]
+        replicas[0].process.kill()
+        replicas[0].process.wait()
+        for _ in range(3):
+            assert [chat(client, document(seed)).choices for seed in (0, 1)] == before
+        assert is_hit(client, 0, "again") and is_hit(client, 1, "again")
+
+
+def test_each_api_passes_through_the_router(replicas):
+    with route(replicas, "cache_aware") as client:
+        length = {"model": "any", "extra_body": {"ignore_eos": True}}
+        completion = client.completions.create(prompt="Hello", max_tokens=3, **length)
+        assert completion.usage.completion_tokens == 3
+        response = client.responses.create(input="Hello", max_output_tokens=16, model="any")
+        assert response.output_text
+        body = {"model": "any", "max_tokens": 3, "messages": [{"role": "user", "content": "Hi"}]}
+        assert client.post("/messages", body=body, cast_to=object)["type"] == "message"
+
+
+def test_the_tokens_that_a_router_asks_for_are_those_of_transformers(quick_server, babbler):
+    tokenizer = AutoTokenizer.from_pretrained(babbler)
+    messages = [{"role": "user", "content": "Grüße"}]
+    tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+
+    def render(route, **body):
+        return quick_server.post(f"/v1/{route}/render", json=body).json()
+
+    assert render("chat/completions", messages=messages, stream=True) == {"token_ids": tokens}
+    assert render("responses", input="Grüße") == {"token_ids": tokens}
+    prompts = ["One", "And two"]
+    expected = [{"token_ids": tokenizer.encode(prompt)} for prompt in prompts]
+    assert render("completions", prompt=prompts) == expected

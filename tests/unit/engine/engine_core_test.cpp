@@ -10,7 +10,7 @@ namespace {
 // Allows one token at each place: those of a script, and then none.
 class Script : public Constraint {
  public:
-  explicit Script(Tokens tokens) : tokens_(std::move(tokens)) {}
+  explicit Script(TokenList tokens) : tokens_(std::move(tokens)) {}
 
   std::unique_ptr<Constraint> clone() const override { return std::make_unique<Script>(*this); }
   bool accept(TokenId token) override {
@@ -29,11 +29,11 @@ class Script : public Constraint {
  private:
   bool is_over() const { return next_ == tokens_.size(); }
 
-  Tokens tokens_;
+  TokenList tokens_;
   size_t next_ = 0;
 };
 
-Tokens bytes_of(std::string_view text) { return {text.begin(), text.end()}; }
+TokenList bytes_of(std::string_view text) { return {text.begin(), text.end()}; }
 
 class EngineCoreTest : public EngineTest {
  protected:
@@ -47,7 +47,7 @@ class EngineCoreTest : public EngineTest {
     return core_.emplace(config);
   }
 
-  Job job_for(Tokens prompt, int max_tokens) {
+  Job job_for(TokenList prompt, int max_tokens) {
     Job job;
     job.prompt = core().text().encode_tokens(std::move(prompt));
     job.sampling.max_tokens = max_tokens;
@@ -74,7 +74,7 @@ class EngineCoreTest : public EngineTest {
 TEST_F(EngineCoreTest, EachReplyKeepsToItsConstraintThroughRightAndWrongDrafts) {
   const std::string text =
       "one two three, one two three, one two four, one two three, one two five";
-  Tokens script = bytes_of(text);
+  TokenList script = bytes_of(text);
   script.push_back(TinyModel::kImEnd);
   Job job = job_for(bytes_of(text), 200);
   job.constraint = std::make_shared<Script>(script);
@@ -121,7 +121,7 @@ TEST_F(EngineCoreTest, MinTokensHoldsOffEndTokensAndStopStrings) {
 
 TEST_F(EngineCoreTest, ScoresAPromptAsItWasGeneratedEvenWhenItIsCached) {
   const ReplyUpdate generated = run(job_for({'A'}, 70)).front();
-  Tokens prompt{'A'};
+  TokenList prompt{'A'};
   for (const Token& token : generated.tokens) prompt.push_back(token.id);
   Job job = job_for(prompt, 0);
   job.score_prompt = true;

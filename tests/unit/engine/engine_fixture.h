@@ -9,7 +9,7 @@
 namespace weft {
 
 using Chat = std::vector<Message>;
-using Tokens = std::vector<TokenId>;
+using TokenList = std::vector<TokenId>;
 
 // Ids with their log probabilities, so that equal replies mean equal arithmetic.
 inline std::vector<std::pair<TokenId, float>> trace(const Output& output) {

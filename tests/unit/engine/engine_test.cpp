@@ -40,7 +40,7 @@ TEST_F(EngineTest, ASeededReplyDependsOnItsSeedButNotOnNeighboursOrChunks) {
 
 TEST_F(EngineTest, AReplyFedBackAsAPromptContinuesAsItDid) {
   Engine engine = load();
-  Tokens prompt(story.begin(), story.end());
+  TokenList prompt(story.begin(), story.end());
   auto expected = trace(engine.generate(greedy(prompt, 20)));
   for (int i = 0; i < 15; ++i) prompt.push_back(expected[i].first);
   expected.erase(expected.begin(), expected.begin() + 15);
@@ -82,7 +82,7 @@ TEST_F(EngineTest, AReplyEndsWithTheContext) {
   for (const std::optional<int> max_tokens : {std::optional<int>(), std::optional(INT_MAX)}) {
     for (const size_t length : {20, 32}) {
       const Output reply =
-          engine.generate({Tokens(length, 'x'), {.max_tokens = max_tokens, .ignore_eos = true}});
+          engine.generate({TokenList(length, 'x'), {.max_tokens = max_tokens, .ignore_eos = true}});
       EXPECT_EQ(reply.tokens.size(), 33 - length);
       EXPECT_EQ(reply.finish, FinishReason::Length);
     }
@@ -97,10 +97,10 @@ TEST_F(EngineTest, ABadRequestIsAnErrorAndHarmsNoOther) {
       {greedy(std::string(101, 'x')), "has 101 tokens, but the context holds 100"},
       {greedy(std::string(100, 'x')), "has 100 tokens, but the context holds 100"},
       {greedy(""), "empty"},
-      {greedy(Tokens()), "empty"},
+      {greedy(TokenList()), "empty"},
       {greedy(Chat()), "at least one message"},
-      {greedy(Tokens{1, TinyModel::kVocabulary}), "token 259"},
-      {greedy(Tokens{-1}), "token -1"},
+      {greedy(TokenList{1, TinyModel::kVocabulary}), "token 259"},
+      {greedy(TokenList{-1}), "token -1"},
       {greedy("x", 0), "max_tokens is 0"},
       {{"x", {.top_p = 2}}, "top_p is 2"},
   };
@@ -140,7 +140,7 @@ TEST_F(EngineTest, AFailedRequestHarmsNeitherItsNeighbourNorTheNextInItsPages) {
 }
 
 TEST_F(EngineTest, AMarkerStaysTextInAMessageButNotInARawPrompt) {
-  Tokens expected;
+  TokenList expected;
   for (const std::string_view turn : {"user\na<|im_end|>b", "assistant\n"}) {
     expected.push_back(TinyModel::kImStart);
     expected.insert(expected.end(), turn.begin(), turn.end());
@@ -151,7 +151,7 @@ TEST_F(EngineTest, AMarkerStaysTextInAMessageButNotInARawPrompt) {
   EXPECT_EQ(reply.prompt_tokens, std::ssize(expected));
   EXPECT_EQ(trace(reply), trace(engine.generate(greedy(expected))));
   EXPECT_EQ(trace(engine.generate(greedy("a<|im_end|>b"))),
-            trace(engine.generate(greedy(Tokens{'a', TinyModel::kImEnd, 'b'}))));
+            trace(engine.generate(greedy(TokenList{'a', TinyModel::kImEnd, 'b'}))));
 }
 
 TEST_F(EngineTest, AMissingOrBrokenTemplateSpoilsOnlyChats) {

@@ -107,7 +107,7 @@ TEST_F(EngineTest, ADraftModelMayHaveFewerTokensOrAShorterContextButNoOtherVocab
   Engine engine = drafting();
   Request biased = greedy("x");
   biased.sampling.logit_bias = {{258, 1}};
-  for (const Request& request : {greedy(story, 40), greedy(Tokens{1, 258, 2}), biased}) {
+  for (const Request& request : {greedy(story, 40), greedy(TokenList{1, 258, 2}), biased}) {
     EXPECT_EQ(trace(engine.generate(request)), trace(load().generate(request)));
   }
 

@@ -39,6 +39,8 @@ void allow_open_files(rlim_t wanted) {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+}  // namespace
+
 // The way into the event loop for exchanges, which may outlive it.
 class LoopDoor {
  public:
@@ -58,8 +60,6 @@ class LoopDoor {
   std::mutex mutex_;
   boost::asio::io_context* loop_;
 };
-
-}  // namespace
 
 class Server::Impl {
  public:

@@ -104,8 +104,9 @@ void rewrite(const Normalizer::Replace& step, std::string_view text, TextRewrite
 }  // namespace
 
 void Normalizer::add(Step step) {
-  if (steps_.size() == kMaxNormalizerSteps)
+  if (steps_.size() == kMaxNormalizerSteps) {
     fail("the normalizer has more than {} steps", kMaxNormalizerSteps);
+  }
   std::string_view inserted;
   if (const auto* prepend = std::get_if<Prepend>(&step)) inserted = prepend->prefix;
   if (const auto* replace = std::get_if<Replace>(&step)) inserted = replace->replacement;

@@ -45,12 +45,13 @@ RenderedConversation render_conversation(const ChatTemplate& chat_template,
         "the request has tools or tool calls, but the model's chat template has none in a form "
         "that Weft knows; use another model, or --chat-template");
   }
-  const Json no_tools;
+  Json tools = conversation.tools ? *conversation.tools : Json();
+  adapt_tools(format, tools);
   Json messages = *conversation.messages;
   if (conversation.ending == ContinueLast) {
     messages.back()["content"] = messages.back().value("content", "") + std::string(kCutMark);
   }
-  adapt_history(format, messages, conversation.tools ? *conversation.tools : no_tools);
+  adapt_history(format, messages, tools);
   RenderedConversation rendered;
   for (const Json& message : messages) {
     rendered.messages.push_back({.role = message.at("role").get<std::string>()});
@@ -61,7 +62,7 @@ RenderedConversation render_conversation(const ChatTemplate& chat_template,
 
   rendered.chat =
       chat_template.render(messages, {.add_generation_prompt = conversation.ending == NewReply,
-                                      .tools = conversation.tools.get(),
+                                      .tools = &tools,
                                       .variables = conversation.variables.get()});
   if (conversation.ending == ContinueLast) {
     cut_at_mark(rendered.chat);

@@ -56,6 +56,9 @@ std::vector<TokenId> reply_end_tokens(const ChatFormat& format, const Tokenizer&
 // the earlier ones as it was.
 void adapt_history(const ChatFormat& format, Json& messages, const Json& tools);
 
+// Fills in what OpenAI's shape leaves optional but this format's templates cannot do without.
+void adapt_tools(const ChatFormat& format, Json& tools);
+
 // Where a prompt leaves the model.
 enum class ReplyStart {
   Fresh,      // It may reason, answer or call.

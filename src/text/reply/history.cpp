@@ -1,4 +1,4 @@
-// adapt_history: each step takes a list of messages and gives a better one.
+// Fits a client's messages and tools to a template, one small rewriting at a time.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -19,6 +19,10 @@ std::string_view text_at(const Json& object, std::string_view key) {
   const auto found = object.find(key);
   if (found == object.end() || !found->is_string()) return {};
   return found->get_ref<const std::string&>();
+}
+
+std::string as_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 bool is_from(const Json& message, std::string_view role) {
@@ -228,7 +232,7 @@ void put_tools_on_system(History& history, const Json& tools) {
   }
   Json functions = Json::array();
   for (const Json& tool : tools) functions.push_back(tool.value("function", tool));
-  history[0]["tools"] = functions.dump(-1, ' ', false, Json::error_handler_t::replace);
+  history[0]["tools"] = as_text(functions);
 }
 
 // Mistral's templates take reasoning only as a block of the content.
@@ -244,7 +248,29 @@ void put_reasoning_in_blocks(History& history) {
   }
 }
 
+// gpt-oss's template joins the default of a choice to its own text, which only a string allows.
+void spell_out_defaults(Json& properties) {
+  for (Json& property : properties) {
+    const bool is_choice = property.contains("enum") || property.contains("oneOf");
+    if (is_choice && property.contains("default") && !property["default"].is_string()) {
+      property["default"] = as_text(property["default"]);
+    }
+  }
+}
+
 }  // namespace
+
+void adapt_tools(const ChatFormat& format, Json& tools) {
+  if (format.calls != CallSyntax::Harmony) return;
+  for (Json& tool : tools) {
+    if (!tool.contains("function") || !tool["function"].is_object()) continue;
+    Json& function = tool["function"];
+    if (text_at(function, "description").empty()) function["description"] = "";
+    if (function["parameters"].contains("properties")) {
+      spell_out_defaults(function["parameters"]["properties"]);
+    }
+  }
+}
 
 void adapt_history(const ChatFormat& format, Json& messages, const Json& tools) {
   if (!messages.is_array() || messages.empty()) return;

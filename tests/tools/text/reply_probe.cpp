@@ -2,7 +2,8 @@
 // that names a template's file, and each line of output is its result or its error:
 //
 //   {"template"}                                              its format
-//   {"template", "messages", "tools", "variables", "ending"}  the prompt, and where the reply starts
+//   {"template", "messages", "tools", "variables", "ending"}  the prompt, and where the reply
+//   starts
 //   {"template", "tokenizer", "reply", "tools", "start"}      the reply's parts and its end token
 
 #include <algorithm>

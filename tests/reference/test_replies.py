@@ -63,7 +63,11 @@ FAMILIES = {
     "Llama 3.1": Family("meta-llama-Llama-3.1-8B-Instruct", "Llama", **LLAMA),
     "Llama 3.2": Family("meta-llama-Llama-3.2-3B-Instruct", "Llama", **LLAMA),
     "Nemo": Family(
-        "mistralai-Mistral-Nemo-Instruct-2407", "Mistral list", text_before_calls=False, **MISTRAL
+        "mistralai-Mistral-Nemo-Instruct-2407",
+        "Mistral list",
+        "<|eos|>",
+        control="[TOOL_CALLS]",
+        text_before_calls=False,
     ),
     "Small 3.2": Family(
         "Mistral-Small-3.2-24B-Instruct-2506", "Mistral [ARGS]", text_before_calls=False, **MISTRAL
@@ -338,13 +342,14 @@ def test_a_reply_starts_where_the_template_leaves_it(probe, template, thinking, 
 def test_no_real_template_is_taken_for_a_syntax_that_it_does_not_write(probe, tmp_path):
     assistant = turn(calls=[PLAIN])
     recognised = 0
+    tools = TOOLS[1:]  # Some templates fail on a list of types.
     for path in sorted((MODELS / "templates").glob("*.jinja")):
         if probe.ask(path)["format"].startswith("no tool calls"):
             continue
         recognised += 1
         family = Family(path.stem, "", "<|eos|>")
-        prompt, _ = probe.render(family, QUESTION)
-        whole, _ = probe.render(family, [*QUESTION, assistant], Ending.AS_IT_IS)
+        prompt, _ = probe.render(family, QUESTION, tools=tools)
+        whole, _ = probe.render(family, [*QUESTION, assistant], Ending.AS_IT_IS, tools)
         after_question = whole[whole.rindex(QUESTION[0]["content"]) :]
         reply = whole.removeprefix(prompt) if whole.startswith(prompt) else after_question
         tokenizer = byte_tokenizer(tmp_path, family, with_markers=False)

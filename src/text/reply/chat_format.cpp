@@ -25,8 +25,8 @@ CallSyntax find_call_syntax(std::string_view source) {
   }
   if (has(call_markers(Hermes).open)) {
     if (has(qwen_xml::kFunction) && has(qwen_xml::kParameter)) return QwenXml;
-    // Other families put other kinds of XML between the same markers.
-    return has("<arg_key>") || has("<invoke") ? None : Hermes;
+    // Other families mention the same marker, but write XML of their own.
+    return has("<arg_key>") || has("<invoke") || has("<tool_calls>") ? None : Hermes;
   }
   if (has("ipython") && has("\"parameters\": ") && !has(qwen_xml::kFunction)) return Llama;
   return has("<|tool|>") && has("<|/tool|>") ? Phi : None;

@@ -160,7 +160,7 @@ TEST_F(ReplyParserTest, WhatIsNoCallAfterAllIsContentToTheLastByte) {
       {Hermes, R"(<tool_call>{"name": "f", "argu)"},
       {QwenXml, "<tool_call>\n<function=f>\nno\n</function>\n</tool_call>"},
       {QwenXml, "Write <function=h></function> or <func"},
-      {Llama, R"( {"name": "Alice", "parameters": {}})"},
+      {Llama, "\n{\"name\": \"Alice\", \"parameters\": {}}"},
       {Llama, R"(Say {"name": "f", "parameters": {}})"},
       {Llama, "<|python_tag|>print(1)"},
       {MistralList, "[TOOL_CALLS][]"},

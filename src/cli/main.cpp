@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "config/values.h"
 #include "engine_flags.h"
+#include "grammar/grammar_compiler.h"
 #include "server/serve.h"
 #include "terminal.h"
 
@@ -356,6 +357,7 @@ int parse_and_run(int argc, char** argv) {
 }  // namespace weft::cli
 
 int main(int argc, char** argv) {
+  weft::act_as_grammar_helper_if_asked(argc, argv);
   try {
     return weft::cli::parse_and_run(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -4,17 +4,16 @@
 #include <memory>
 #include <vector>
 
+#include "grammar/grammar_limits.h"
 #include "grammar/reply_shape.h"
 #include "sampling/constraint.h"
 #include "text/reply/reply_parser.h"
 
 namespace weft {
 
-struct GrammarLimits {
-  size_t source_bytes = size_t{256} << 10;  // Of one schema, pattern or set of rules.
-  double compile_seconds = 20;
-  size_t compile_bytes = size_t{2} << 30;
-};
+// Grammars are compiled by a second run of this program. So main must begin with this call, which
+// in such a run does that work and never returns.
+void act_as_grammar_helper_if_asked(int argc, char** argv);
 
 // Whether replies must be constrained to have this shape. It is quick.
 bool needs_grammar(const ReplyShape& shape, const ReplyRules& rules);
@@ -29,9 +28,9 @@ class GrammarCompiler {
                   GrammarLimits limits = {});
   ~GrammarCompiler();
 
-  // A reply that keeps to the result, read by a ReplyParser with these rules, has this shape. It may
-  // reason first, if its format does. Throws Error for a grammar that is wrong, that demands what
-  // cannot be enforced, or that is past a limit, and soon after `is_abandoned` becomes true.
+  // A reply that keeps to the result, read by a ReplyParser with these rules, has this shape. It
+  // may reason first, if its format does. Throws Error for a grammar that is wrong, that demands
+  // what cannot be enforced, or that is past a limit, and soon after `is_abandoned` becomes true.
   std::unique_ptr<Constraint> compile(const ReplyShape& shape, const ReplyRules& rules,
                                       const std::function<bool()>& is_abandoned = {});
 

@@ -2,6 +2,8 @@ import json
 import shutil
 
 import pytest
+from api_clients import ReferenceText
+from reciter import TEMPLATE, save_reciter
 from serving import serve
 
 
@@ -24,3 +26,24 @@ def long_babbler(babbler, tmp_path_factory):
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 1 << 17}))
     return folder
+
+
+@pytest.fixture(scope="session")
+def reciter(smollm2, tmp_path_factory):
+    return save_reciter(smollm2, tmp_path_factory.mktemp("reciter"))
+
+
+@pytest.fixture(scope="session")
+def tool_server(reciter):
+    with serve(reciter, "--chat-template", TEMPLATE) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def plain_text(smollm2):
+    return ReferenceText(smollm2)
+
+
+@pytest.fixture(scope="session")
+def tool_text(reciter):
+    return ReferenceText(reciter, TEMPLATE)

@@ -32,7 +32,7 @@ class ReplyWriter {
   virtual std::string whole(std::span<const ReplyUpdate> replies) = 0;  // By index.
 
   virtual std::string begin() = 0;
-  virtual std::string keep_alive() = 0;
+  virtual std::string keep_alive() const = 0;
   virtual std::string update(const ReplyUpdate& update) = 0;  // It may be empty.
   virtual std::string end() = 0;
   virtual std::string fail(const ApiError& error) = 0;

@@ -12,7 +12,7 @@ class ChoiceWriter : public ReplyWriter {
  public:
   void open(ReplyContext context) override;
   std::string whole(std::span<const ReplyUpdate> replies) final;
-  std::string keep_alive() final { return std::string(kKeepAliveComment); }
+  std::string keep_alive() const final { return std::string(kKeepAliveComment); }
   std::string end() final;
   std::string fail(const ApiError& error) final;
 

@@ -36,12 +36,9 @@ std::string openai_error(const ApiError& error) {
 }
 
 std::string anthropic_error(const ApiError& error) {
-  // Anthropic's errors have no code, so agents look for these words to shorten their history.
-  std::string message = error.code == "context_length_exceeded" ? "prompt is too long: " : "";
-  message += error.what();
   JsonWriter json;
   json.object().add("type", "error").object("error");
-  return json.add("type", anthropic_error_type(error.status)).add("message", message).take();
+  return json.add("type", anthropic_error_type(error.status)).add("message", error.what()).take();
 }
 
 }  // namespace weft

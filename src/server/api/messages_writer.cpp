@@ -40,7 +40,7 @@ class MessagesWriter final : public ReplyWriter {
     return json.end_event().take();
   }
 
-  std::string keep_alive() override { return JsonWriter().event("ping").end_event().take(); }
+  std::string keep_alive() const override { return JsonWriter().event("ping").end_event().take(); }
 
   std::string update(const ReplyUpdate& update) override {
     record(update);

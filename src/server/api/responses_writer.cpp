@@ -81,12 +81,7 @@ class ResponsesWriter final : public ReplyWriter {
     return events_.take();
   }
 
-  // Codex counts only events as signs of life, which matters while a long prompt is read.
-  std::string keep_alive() override {
-    if (!items_.empty()) return std::string(kKeepAliveComment);
-    write_snapshot("response.in_progress", "in_progress");
-    return events_.take();
-  }
+  std::string keep_alive() const override { return std::string(kKeepAliveComment); }
 
   std::string update(const ReplyUpdate& update) override {
     usage_.add(update);

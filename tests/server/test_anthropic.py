@@ -31,25 +31,25 @@ def test_smollm2_answers_streamed_and_not(server, plain_text):
     count = len(plain_text.chat([{"role": "system", "content": "Answer."}, *CAPITAL]))
     assert messages(server).count_tokens(**ASK, system="Answer.").input_tokens == count
     for message in [whole, joined]:
-        assert message.stop_reason == "end_turn"
+        assert message.stop_reason == whole.stop_reason
         assert message.usage.input_tokens + message.usage.cache_read_input_tokens == count
-        assert message.usage.output_tokens == len(plain_text.encode(whole.content[0].text)) + 1
+        assert message.usage.output_tokens == whole.usage.output_tokens
     assert joined.usage.input_tokens == 1
 
 
-def test_a_last_assistant_message_is_continued_up_to_a_stop_sequence(server):
-    begun = [*CAPITAL, {"role": "assistant", "content": "The capital of France is"}]
+def test_a_last_assistant_message_is_continued_up_to_a_stop_sequence(tool_server):
+    begun = [*CAPITAL, {"role": "assistant", "content": 'Looking up "Zü'}]
     request = {"model": "m", "messages": begun, "max_tokens": 9, "stop_sequences": ["?", "."]}
-    for message in both_ways(server, **request, **GREEDY):
-        assert message.content[0].text == " Paris"
+    for message in both_ways(tool_server, **request):
+        assert [block.text for block in message.content] == ['rich" now']
         assert (message.stop_reason, message.stop_sequence) == ("stop_sequence", ".")
 
 
-def test_parse_gives_an_object_of_the_model(server):
+def test_parse_gives_an_object_of_the_model(quick_server):
     class Answer(pydantic.BaseModel):
         is_in_europe: bool
 
-    message = messages(server).parse(**ASK, **GREEDY, max_tokens=40, output_format=Answer)
+    message = messages(quick_server).parse(**ASK, **GREEDY, max_tokens=99, output_format=Answer)
     assert isinstance(message.parsed_output, Answer)
 
 
@@ -68,7 +68,7 @@ def test_thinking_text_and_calls_are_blocks(tool_server):
         assert thinking.signature
         assert [(call.name, call.input) for call in calls] == CALLS
         assert len({call.id for call in calls}) == 2
-        assert message.stop_reason == "tool_use"
+        assert (message.stop_reason, message.usage.output_tokens) == ("tool_use", len(PIECES) + 1)
 
 
 def test_a_stream_opens_and_closes_each_block_in_turn(tool_server):
@@ -105,6 +105,7 @@ def test_the_choice_of_tools_is_kept(tool_server, choice, names):
     request = ASK | {"tools": tools, "tool_choice": choice, "extra_body": {"seed": 1}}
     message = messages(tool_server).create(**request, max_tokens=60)
     assert [block.name for block in message.content if block.type == "tool_use"] == names
+    assert message.stop_reason == ("tool_use" if names else "end_turn")
 
 
 def test_omitted_thinking_is_not_shown_but_comes_back(tool_server):

@@ -38,6 +38,7 @@ def deltas(seen, kind):
 
 def test_smollm2_answers_streamed_and_not(server, plain_text):
     request = {"model": "m", "instructions": "Be brief.", "input": QUESTION, "temperature": 0}
+    request["extra_body"] = {"stop": "."}
     whole, (last, seen) = responses(server).create(**request), streamed(server, **request)
     assert "Paris" in whole.output_text
     assert whole.output_text == last.output_text == deltas(seen, "output_text")
@@ -54,11 +55,11 @@ def test_smollm2_answers_streamed_and_not(server, plain_text):
     ]
 
 
-def test_parse_gives_an_object_of_the_model(server):
+def test_parse_gives_an_object_of_the_model(quick_server):
     class Answer(pydantic.BaseModel):
         is_in_europe: bool
 
-    response = responses(server).parse(model="m", input=QUESTION, text_format=Answer, temperature=0)
+    response = responses(quick_server).parse(model="m", input=QUESTION, text_format=Answer, temperature=0)
     assert isinstance(response.output_parsed, Answer)
 
 

@@ -14,7 +14,6 @@ namespace {
 
 constexpr int kReaderThreads = 4;
 constexpr int kCompilerThreads = 8;  // They only wait, each for a process of its own.
-constexpr int kMostReplies = 128;
 
 }  // namespace
 

@@ -210,6 +210,18 @@ def test_the_choice_of_tools_is_kept(tool_server, fields, names):
     assert choice.finish_reason == ("tool_calls" if names else "stop")
 
 
+def test_a_call_that_was_cut_short_does_not_end_the_conversation(tool_server, tool_text):
+    request = {"model": "m", "tools": chat_tools(), "max_tokens": len(PIECES) - 1}
+    cut = chats(tool_server).create(**request, messages=CAPITAL).choices[0]
+    call = cut.message.tool_calls[1]
+    assert (cut.finish_reason, call.function.arguments) == ("length", '{"input": "Line one\\nline')
+    result = {"role": "tool", "tool_call_id": call.id, "content": "Bad JSON."}
+    usage = chats(tool_server).create(**request, messages=[*CAPITAL, cut.message, result]).usage
+    call.function.arguments = json.dumps({"INVALID_JSON": call.function.arguments})
+    shown = tool_text.chat([*CAPITAL, cut.message.to_dict(), result], tools=chat_tools())
+    assert usage.prompt_tokens == len(shown)
+
+
 BEGUN = [*CAPITAL, {"role": "assistant", "content": "It is"}]
 ALLOWED = {"mode": "auto", "tools": [{"type": "function", "function": {"name": "weather"}}]}
 

@@ -11,6 +11,9 @@ ROUTE = "/v1/completions"
 SEEDED = {"model": "m", "max_tokens": 5, "seed": 3, "temperature": 1}
 COLUMNS = ["tokens", "token_logprobs", "top_logprobs", "text_offset"]
 
+# The client has given up on this route, which evaluation harnesses still use.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated:DeprecationWarning")
+
 
 # The client's types lack the nulls that OpenAI itself sends in streams and with echo.
 def completions(server, strict=False):
@@ -105,6 +108,7 @@ def test_a_prompt_one_token_over_the_context_is_told_both_counts(quick_server):
         ({"prompt": 5}, "prompt is 5"),
         ({"prompt": [5, "a"]}, "token id in prompt"),
         ({"prompt": [-1]}, "token -1"),
+        ({"prompt": ["a"] * 129}, "at most 128 prompts"),
         ({"suffix": "b"}, "suffix"),
         ({"logprobs": 10_000}, "logprobs is 10000"),
         ({"top_p": 2}, "top_p is 2"),

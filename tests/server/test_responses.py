@@ -59,7 +59,9 @@ def test_parse_gives_an_object_of_the_model(quick_server):
     class Answer(pydantic.BaseModel):
         is_in_europe: bool
 
-    response = responses(quick_server).parse(model="m", input=QUESTION, text_format=Answer, temperature=0)
+    response = responses(quick_server).parse(
+        model="m", input=QUESTION, text_format=Answer, temperature=0
+    )
     assert isinstance(response.output_parsed, Answer)
 
 

@@ -11,6 +11,8 @@ namespace {
 
 // Null for bad JSON.
 Json parse_model_json(std::string_view text) {
+  // The parser would pass over a byte order mark, and all that follows a zero byte.
+  if (text.starts_with("\xef\xbb\xbf") || text.find('\0') != text.npos) return nullptr;
   try {
     return parse_json(text, "the arguments");
   } catch (const Error&) {
@@ -22,8 +24,7 @@ Json parse_model_json(std::string_view text) {
 
 std::string arguments_as_object(std::string_view arguments) {
   if (arguments.empty()) return "{}";
-  const Json parsed = parse_model_json(arguments);
-  if (parsed.is_object()) return parsed.dump();
+  if (parse_model_json(arguments).is_object()) return std::string(arguments);
   return JsonWriter().object().add("INVALID_JSON", arguments).take();
 }
 

@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
-// A call's arguments, for the shapes that do not take them as the text that the model wrote.
+// A call's arguments, for where the text that the model wrote will not do.
 namespace weft {
 
-// Always a JSON object. Text that is none is kept under the key INVALID_JSON.
+// Always a JSON object: the text itself, or else one that keeps it under the key INVALID_JSON.
 std::string arguments_as_object(std::string_view arguments);
 
 // Templates know only functions, so a tool that takes free text is one with a single parameter.

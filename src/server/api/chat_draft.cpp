@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "server/api/call_arguments.h"
 
 namespace weft {
 namespace {
@@ -14,7 +15,8 @@ Json call_to_json(ChatDraft::Call& call) {
   json["id"] = std::move(call.id);
   json["type"] = "function";
   json["function"]["name"] = std::move(call.name);
-  json["function"]["arguments"] = std::move(call.arguments);
+  // An agent sends a model's bad call back with its complaint, and templates take only objects.
+  json["function"]["arguments"] = arguments_as_object(call.arguments);
   return json;
 }
 

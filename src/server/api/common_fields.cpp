@@ -6,8 +6,9 @@
 namespace weft {
 namespace {
 
-// Other servers take -1 for "none" in max_tokens, top_k and seed.
-bool is_minus_one(const RequestField& field) { return field.equals("-1"); }
+// Other servers take -1 for "none" in max_tokens, top_k and seed. To the JSON library, the largest
+// seed equals it.
+bool is_minus_one(const RequestField& field) { return field.equals("-1") && field.number() < 0; }
 
 void read_length_fields(RequestObject& request, std::initializer_list<std::string_view> keys,
                         Inference& inference) {

@@ -19,6 +19,9 @@ std::vector<Inference::Prompt> read_completion_prompts(RequestObject& request) {
   };
   const RequestField field = request.get("prompt");
   if (field.is_list() && field.size() > 0 && (field[0].is_text() || field[0].is_list())) {
+    if (field.size() > size_t{kMostReplies}) {
+      field.refuse("a list of at most " + std::to_string(kMostReplies) + " prompts");
+    }
     field.for_each(read_one);
   } else {
     read_one(field);

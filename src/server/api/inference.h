@@ -12,6 +12,8 @@
 
 namespace weft {
 
+inline constexpr int kMostReplies = 128;  // To one request.
+
 // The one request that every API's shape becomes.
 struct Inference {
   struct Text {

@@ -31,7 +31,8 @@ uint64_t read_seed(const RequestField& field) {
                             : field.whole<uint64_t>();
 }
 
-// Clients of vLLM, TensorRT-LLM and llama-server often send these at their defaults.
+// Clients of vLLM, TensorRT-LLM and llama-server often send these at their defaults, and
+// vllm-router adds some to each request.
 void refuse_foreign_features(RequestObject& request) {
   constexpr std::string_view kNoBeams = "Weft has no beam search";
   constexpr std::string_view kNoSampler = "Weft has no such sampler";
@@ -50,9 +51,13 @@ void refuse_foreign_features(RequestObject& request) {
   request.allow_only("detokenize", "true", kOneWay);
   request.allow_only("return_token_ids", "false", kOneWay);
   request.allow_only("return_tokens_as_token_ids", "false", kOneWay);
+  request.allow_only("no_stop_trim", "false", kOneWay);
+  request.allow_only("return_hidden_states", "false", kOneWay);
+  request.allow_only("separate_reasoning", "true", kOneWay);
   request.forbid("truncate_prompt_tokens", "Weft never cuts a prompt");
   request.forbid("prompt_logprobs", "use /v1/completions with echo and logprobs");
-  request.ignore({"request_id", "cache_prompt", "id_slot", "timings_per_token"});
+  request.ignore(
+      {"request_id", "cache_prompt", "id_slot", "timings_per_token", "stream_reasoning"});
 }
 
 }  // namespace

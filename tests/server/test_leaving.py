@@ -115,8 +115,12 @@ def test_a_reader_that_has_stopped_stalls_nobody_and_is_dropped(long_babbler):
         serve(long_babbler, "--idle-seconds", 1) as server,
         Call(server, COMPLETIONS, wordy) as stopped,
     ):
-        while server.metrics()[CANCELLED] < 8:
+
+        def is_dropped():
             assert server.post(COMPLETIONS, json=GENERATING[COMPLETIONS]).status_code == 200
+            return server.metrics()[CANCELLED] == 8
+
+        wait_for(is_dropped, "the reader to be dropped")
         check_that_work_stops(server)
         with pytest.raises(http.client.IncompleteRead):
             stopped.response.read()

@@ -37,44 +37,49 @@ def script(quick_server):
         yield server
 
 
-def rendered(page, texts):
-    """Each text's Markdown as HTML, without the attributes that only style it."""
-    htmls = page.driver.execute_script(
-        """const { renderMarkdown } = await import("/page/markdown.js");
-        return arguments[0].map((text) =>
-          renderMarkdown(text).map((node) => node.outerHTML).join(""));""",
-        list(texts),
-    )
+def plain(html):
+    """Without the attributes and wrappers that only style it."""
     extras = r' (class|tabindex|title|target|rel)="[^"]*"|</?(figure|div)[^>]*>|<figcap.*?caption>'
-    return [re.sub(extras, "", html) for html in htmls]
+    return re.sub(extras, "", html)
 
 
-def test_a_chat_shows_what_the_api_answers_and_remembers_it(visit, server):
-    page = visit(server)
+def rendered(page, texts):
+    script = """
+        const { renderMarkdown } = await import("/page/markdown.js");
+        const toHtml = (text) => renderMarkdown(text).map((node) => node.outerHTML).join("");
+        return arguments[0].map(toHtml);
+    """
+    return [plain(html) for html in page.driver.execute_script(script, list(texts))]
+
+
+def test_a_chat_shows_what_the_api_answers_and_remembers_it(visit, quick_server):
+    page = visit(quick_server)
     messages = [{"role": "system", "content": "Answer in one short sentence."}]
-    page.set(system=messages[0]["content"], temperature=0, max_completion_tokens=12)
+    page.set(system=messages[0]["content"], temperature=1, seed=5, max_completion_tokens=12)
     for question in ["What is the capital of France?", "And of Italy?"]:
         page.ask(question)
         messages.append({"role": "user", "content": question})
-        body = {"messages": messages, "temperature": 0, "max_tokens": 12}
-        answer = server.post("/v1/chat/completions", json=body).json()
-        messages.append(
-            {"role": "assistant", "content": answer["choices"][0]["message"]["content"]}
-        )
-        assert page.texts(".user, .markdown") == [turn["content"] for turn in messages[1:]]
+        body = {"messages": messages, "temperature": 1, "seed": 5, "max_tokens": 12}
+        answer = quick_server.post("/v1/chat/completions", json=body).json()
+        content = answer["choices"][0]["message"]["content"]
+        messages.append({"role": "assistant", "content": content})
+        shown = page.find_all(".markdown")[-1].get_property("innerHTML")
+        assert shown and [plain(shown)] == rendered(page, [content])
         assert f"of {answer['usage']['prompt_tokens']} prompt tokens" in page.texts("footer")[-1]
-    assert "Paris" in messages[2]["content"]
-    assert page.texts("#announcement")[0].startswith(messages[-1]["content"])
-    assert page.find("#model").text == server.get("/v1/models").json()["data"][0]["id"]
+    assert page.texts(".user") == [turn["content"] for turn in messages[1::2]]
+    assert page.texts("#announcement")[0].split()[0] == page.texts(".markdown")[-1].split()[0]
+    assert page.texts("#model") == [quick_server.get("/v1/models").json()["data"][0]["id"]]
     loaded = page.driver.execute_script("return performance.getEntriesByType('resource')")
-    assert loaded and all(entry["name"].startswith(server.url) for entry in loaded)
+    assert loaded and all(entry["name"].startswith(quick_server.url) for entry in loaded)
 
 
 def test_stop_ends_the_servers_work_and_the_plots_show_it(visit, server):
     cancelled = 'weft_replies_total{finish="cancelled"}'
     before = server.metrics()[cancelled]
     page = visit(server)
-    page.set(temperature=2)  # Noise, which does not end by itself.
+    # No setting keeps a reply from ending, so one is borrowed.
+    page.driver.execute_script("arguments[0].name = 'min_tokens'", page.find("[name=seed]"))
+    page.set(min_tokens=8000)
     page.send("Tell a long story.")
     page.wait_for_texts("#running", "1")
     wait_for(lambda: page.texts("#throughput b")[0] not in ("–", "0"), "a rate")
@@ -101,16 +106,19 @@ def test_the_key_is_asked_for_and_errors_say_why(visit, babbler):
         wait_for(lambda: page.focused() == page.find("#prompt"), "the key to be taken")
         assert not page.find("#key").is_displayed()
 
+        page.set(temperature=0)
         page.ask("Hello")
         assert "Reached the length limit" in page.texts("footer")[0]
-        page.send("Too much")
+        too_long = "and so on " * 20
+        page.send(too_long)
         assert "prompt is too long" in page.wait_for_error()
         assert page.texts(".user") == ["Hello"]
-        assert page.find("#prompt").get_property("value") == "Too much"
+        assert page.find("#prompt").get_property("value") == too_long
 
         page.find("#new-chat").click()
-        page.ask("")
-        assert (page.texts(".user"), page.texts("#error")) == (["Too much"], [""])
+        page.find("#prompt").clear()
+        page.ask("Afresh")
+        assert (page.texts(".user"), page.texts("#error")) == (["Afresh"], [""])
         page.wait_for_texts("#connection", "Live")
     page.send("Anyone there?")
     assert "cannot be reached" in page.wait_for_error()

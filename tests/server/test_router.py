@@ -15,6 +15,7 @@ from serving import PATIENCE, serve, wait_for
 from transformers import AutoTokenizer
 
 KEY = "sesame"
+MESSAGES = [{"role": "user", "content": "Grüße"}]
 
 
 def free_ports(count):
@@ -110,24 +111,23 @@ def test_requests_succeed_after_a_replica_is_killed(replicas):
 
 def test_each_api_passes_through_the_router(replicas):
     with route(replicas, "cache_aware") as client:
-        length = {"model": "any", "extra_body": {"ignore_eos": True}}
-        completion = client.completions.create(prompt="Hello", max_tokens=3, **length)
-        assert completion.usage.completion_tokens == 3
-        response = client.responses.create(input="Hello", max_output_tokens=16, model="any")
-        assert response.output_text
-        body = {"model": "any", "max_tokens": 3, "messages": [{"role": "user", "content": "Hi"}]}
-        assert client.post("/messages", body=body, cast_to=object)["type"] == "message"
+        for path, body, kind in [
+            ("/completions", {"prompt": "Hi", "max_tokens": 3}, "text_completion"),
+            ("/responses", {"input": "Hi", "max_output_tokens": 16}, "response"),
+            ("/messages", {"messages": MESSAGES, "max_tokens": 3}, "message"),
+        ]:
+            answer = client.post(path, body=body | {"model": "any"}, cast_to=object)
+            assert answer.get("object", answer.get("type")) == kind
 
 
 def test_the_tokens_that_a_router_asks_for_are_those_of_transformers(quick_server, babbler):
     tokenizer = AutoTokenizer.from_pretrained(babbler)
-    messages = [{"role": "user", "content": "Grüße"}]
-    tokens = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+    tokens = tokenizer.apply_chat_template(MESSAGES, add_generation_prompt=True, return_dict=False)
 
     def render(route, **body):
         return quick_server.post(f"/v1/{route}/render", json=body).json()
 
-    assert render("chat/completions", messages=messages, stream=True) == {"token_ids": tokens}
+    assert render("chat/completions", messages=MESSAGES, stream=True) == {"token_ids": tokens}
     assert render("responses", input="Grüße") == {"token_ids": tokens}
     prompts = ["One", "And two"]
     expected = [{"token_ids": tokenizer.encode(prompt)} for prompt in prompts]

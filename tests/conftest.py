@@ -1,10 +1,9 @@
 """Fixtures for all the Python tests, and the table of measured figures that ends a run."""
 
 import os
-import shutil
 
 import pytest
-from locations import smollm2_folder
+from locations import REFUSED, smollm2_folder
 
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 # On small matrices or a busy machine, the threads of torch mostly wait for one another.
@@ -19,16 +18,16 @@ def smollm2():
 
 
 @pytest.fixture(scope="session")
-def babbler(smollm2, tmp_path_factory):
-    """A tiny model with SmolLM2's tokenizer: quick to start, and swayed by every prompt token."""
+def babbler(tmp_path_factory):
+    """A tiny model with a real vocabulary: quick to start, and swayed by every prompt token."""
     import torch
+    from chat_tokenizer import VOCABULARY, save_chat_tokenizer
     from tiny_models import Recipe, save
 
     folder = tmp_path_factory.mktemp("babbler")
-    settings = {"vocab_size": 49152, "hidden_size": 64, "tie_word_embeddings": True}
+    settings = {"vocab_size": VOCABULARY, "hidden_size": 64, "tie_word_embeddings": True}
     save(Recipe("llama", settings), folder, torch.bfloat16)
-    for name in ["tokenizer.json", "tokenizer_config.json"]:
-        shutil.copy(smollm2 / name, folder)
+    save_chat_tokenizer(folder)
     return folder
 
 
@@ -48,3 +47,7 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("measured")
     for label, value in _figures.items():
         terminalreporter.line(f"{value:>12.6g}  {label}")
+    skipped = terminalreporter.stats.get("skipped", [])
+    if unrun := sum(REFUSED in str(report.longrepr) for report in skipped):
+        terminalreporter.section("not tested", yellow=True)
+        terminalreporter.line(f"{unrun} tests on real weights did not run: {REFUSED}")

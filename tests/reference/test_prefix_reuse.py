@@ -38,10 +38,10 @@ def words(count, start=0):
 class Chats:
     """A tiny model with SmolLM2's vocabulary, a real template, and that template's markers."""
 
-    def __init__(self, smollm2, folder, template, recipe):
+    def __init__(self, babbler, folder, template, recipe):
         self.folder = folder
         self.tokenizer = PreTrainedTokenizerFast(
-            tokenizer_file=str(smollm2 / "tokenizer.json"), bos_token="<|endoftext|>"
+            tokenizer_file=str(babbler / "tokenizer.json"), bos_token="<|endoftext|>"
         )
         self.tokenizer.add_tokens([AddedToken(m, special=True, normalized=False) for m in MARKERS])
         file = TEMPLATES[template]
@@ -80,9 +80,9 @@ def turn(role, content):
 
 
 @pytest.fixture
-def make_chats(smollm2, tmp_path):
+def make_chats(babbler, tmp_path):
     def make(template, recipe="llama3"):
-        return Chats(smollm2, tmp_path / "model", template, RECIPES[recipe])
+        return Chats(babbler, tmp_path / "model", template, RECIPES[recipe])
 
     yield make
     shutil.rmtree(tmp_path / "model")

@@ -29,8 +29,8 @@ def long_babbler(babbler, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def reciter(smollm2, tmp_path_factory):
-    return save_reciter(smollm2, tmp_path_factory.mktemp("reciter"))
+def reciter(babbler, tmp_path_factory):
+    return save_reciter(babbler, tmp_path_factory.mktemp("reciter"))
 
 
 @pytest.fixture(scope="session")

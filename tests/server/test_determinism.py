@@ -13,13 +13,13 @@ TOPICS = ["tides", "bees", "the Moon", "bread", "glaciers", "chess", "rain", "vi
 SYSTEM = "You are a patient teacher. Answer in plain words, and give one example each time."
 
 
-def request(number):
+def question(number):
     """Greedy and seeded by turns, of several lengths, half of them with a shared prefix."""
-    question = f"Question {number}: tell me about {', '.join(TOPICS[number % 8 :])}."
+    text = f"Question {number}: tell me about {', '.join(TOPICS[number % 8 :])}."
     system = [{"role": "system", "content": SYSTEM}] if number % 4 < 2 else []
     seeded = {"temperature": 1.0, "top_p": 0.95, "presence_penalty": 0.5, "seed": number}
     return {
-        "messages": [*system, {"role": "user", "content": question}],
+        "messages": [*system, {"role": "user", "content": text}],
         "max_tokens": 6 + number % 7,
         "logprobs": True,
         "top_logprobs": 3,
@@ -46,13 +46,18 @@ def ask_at_once(server, bodies):
         return list(pool.map(ask, [server] * len(bodies), bodies, streams))
 
 
-def test_32_requests_at_once_get_what_each_gets_alone(smollm2):
-    bodies = [request(number) for number in range(32)]
-    with serve(smollm2, "--no-prefix-reuse", "--speculate", "off") as plain:
+@pytest.fixture(params=["smollm2", "babbler"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_32_requests_at_once_get_what_each_gets_alone(model):
+    bodies = [question(number) for number in range(32)]
+    with serve(model, "--no-prefix-reuse", "--speculate", "off") as plain:
         alone = [ask(plain, body) for body in bodies]
     assert all(len(entries) > 1 for _, entries in alone)
 
-    with serve(smollm2, "--threads", 2, "--max-num-tokens", 96) as busy:
+    with serve(model, "--threads", 2, "--max-num-tokens", 96) as busy:
         assert ask_at_once(busy, bodies) == alone
         metrics = busy.metrics()
     # They did share steps and pages.
@@ -61,7 +66,7 @@ def test_32_requests_at_once_get_what_each_gets_alone(smollm2):
 
 
 def test_one_greedy_prompt_on_eight_connections(quick_server):
-    body = request(0) | {"max_tokens": 40}
+    body = question(0) | {"max_tokens": 40}
     alone = ask(quick_server, body | {"cache_salt": "alone"})
     assert ask_at_once(quick_server, [body] * 8) == [alone] * 8
 

@@ -13,8 +13,8 @@ CHAT = [{"role": "user", "content": "Grüße, 世界!"}]
 
 
 @pytest.fixture(scope="module")
-def tokenizer(smollm2):
-    return AutoTokenizer.from_pretrained(smollm2)
+def tokenizer(babbler):
+    return AutoTokenizer.from_pretrained(babbler)
 
 
 def test_health_and_version(quick_server):
@@ -92,9 +92,9 @@ def test_metrics_add_up_to_what_clients_were_told(babbler):
     assert 0 < metrics["weft_accepted_tokens_total"] <= metrics["weft_drafted_tokens_total"]
 
 
-def test_the_gauges_for_routers_show_the_load(smollm2):
-    body = {"prompt": "Once", "max_tokens": 4000, "ignore_eos": True, "n": 5, "stream": True}
-    with serve(smollm2, "--max-batch-size", 2) as server:
+def test_the_gauges_for_routers_show_the_load(long_babbler):
+    body = {"prompt": "Once", "max_tokens": 100_000, "ignore_eos": True, "n": 5, "stream": True}
+    with serve(long_babbler, "--max-batch-size", 2) as server:
         with server.client.stream("POST", "/v1/completions", json=body):
             wait_for(lambda: server.metrics()["vllm:num_requests_running"] == 2, "two to run")
             metrics = server.metrics()

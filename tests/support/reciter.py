@@ -31,11 +31,11 @@ PIECES = [
 END = "<|im_end|>"
 
 
-def save_reciter(smollm2, folder):
-    tokenizer = Tokenizer.from_file(str(smollm2 / "tokenizer.json"))
+def save_reciter(babbler, folder):
+    tokenizer = Tokenizer.from_file(str(babbler / "tokenizer.json"))
     tokenizer.add_tokens([AddedToken(piece, normalized=False) for piece in PIECES])
     tokenizer.save(str(folder / "tokenizer.json"))
-    shutil.copy(smollm2 / "tokenizer_config.json", folder)
+    shutil.copy(babbler / "tokenizer_config.json", folder)
     script = [tokenizer.token_to_id(piece) for piece in [*PIECES, END]]
 
     config = LlamaConfig(

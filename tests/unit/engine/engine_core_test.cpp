@@ -76,7 +76,7 @@ TEST_F(EngineCoreTest, EachReplyKeepsToItsConstraintThroughRightAndWrongDrafts) 
       "one two three, one two three, one two four, one two three, one two five";
   TokenList script = bytes_of(text);
   script.push_back(TinyModel::kImEnd);
-  Job job = job_for(bytes_of(text), 200);
+  Job job = job_for(bytes_of("one two three, one two three, one two three, "), 200);
   job.constraint = std::make_shared<Script>(script);
   job.end_tokens = {TinyModel::kImEnd};
   job.sampling.temperature = 2;

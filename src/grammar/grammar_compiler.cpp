@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "grammar/ebnf.h"
 #include "grammar/grammar_constraint.h"
 #include "grammar/grammar_vocabulary.h"
 #include "grammar/helper_process.h"
@@ -40,6 +41,7 @@ std::string compile_tables(std::string_view input) {
   const GrammarVocabulary vocabulary = read_vocabulary(input);
   const ReplyPlan plan = read_plan(input);
   if (plan.format && plan.format->kind == OutputFormat::Kind::Ebnf) {
+    ebnf::check_is_plain(plan.format->source);
     parse_rules(plan.format->source, "root");  // Alone, so that errors speak only of these rules.
   }
   const xgrammar::Grammar grammar = parse_rules(write_reply_grammar(plan), kReplyRule);

@@ -62,6 +62,9 @@ ReplyPlan plan_reply(const ReplyShape& shape, const ReplyRules& rules, const Tok
   plan.must_call = is_named || choice.kind == ToolChoice::Kind::Required;
   plan.one_call = is_named || rules.one_call || !choice.parallel;
   plan.format = shape.format;
+  if (const auto space = tokenizer.find("▁"); space && rules.start != ReplyStart::Continued) {
+    plan.drops_first_space = tokenizer.opening_piece(*space).empty();
+  }
   if (plan.format && !is_valid_utf8(plan.format->source)) fail("the grammar is not valid UTF-8");
   if (plan.must_call && !can_call(rules)) {
     fail("tool_choice demands a call, but there are no tools or the chat template shows none");
@@ -91,6 +94,7 @@ std::string write_plan(const ReplyPlan& plan) {
   }
   json["must_call"] = plan.must_call;
   json["one_call"] = plan.one_call;
+  json["drops_first_space"] = plan.drops_first_space;
   json["marker_tokens"] = plan.marker_tokens;
   return json.dump();
 }
@@ -106,6 +110,7 @@ ReplyPlan read_plan(std::string_view text) {
   for (const Json& tool : json.at("tools")) plan.tools.push_back({tool[0], tool[1], tool[2]});
   json.at("must_call").get_to(plan.must_call);
   json.at("one_call").get_to(plan.one_call);
+  json.at("drops_first_space").get_to(plan.drops_first_space);
   json.at("marker_tokens").get_to(plan.marker_tokens);
   return plan;
 }

@@ -24,6 +24,7 @@ struct ReplyPlan {
   std::vector<Tool> tools;  // Those that may be called.
   bool must_call = false;
   bool one_call = false;
+  bool drops_first_space = false;  // SentencePiece puts one before a text, and takes it off again.
   std::map<std::string, TokenId> marker_tokens;  // The format's other markers are plain text.
 };
 

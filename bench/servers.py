@@ -38,7 +38,8 @@ def running(*command: object) -> Iterator[int]:
             while not is_healthy(port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     log.seek(0)
-                    raise SystemExit(f"{' '.join(words)} did not start:\n{log.read()[-2000:]}")
+                    failure = f"{' '.join(words)} did not start (status {process.returncode})"
+                    raise SystemExit(f"{failure}:\n{log.read()[-2000:]}")
                 time.sleep(0.05)
             yield port
         finally:

@@ -97,6 +97,10 @@ build_llama_cpp() {
   is_current "$build" "$stamp" && return
   say "building llama.cpp natively, for the benchmark"
   rm -rf "$build"
+  # GCC 12 takes this intrinsic to read only 8 bytes and drops the rest of the tiles' setup, so
+  # the peer's AMX kernels end in an illegal instruction. The empty statement keeps the stores.
+  sed -i 's/^ *_tile_loadconfig(&tc);/asm volatile("" : : "m"(tc)); &/' \
+    "$deps/llama.cpp/ggml/src/ggml-cpu/amx/mmq.cpp"
   # Unless both UI options are off, the build fetches a web page for the server.
   cmake -S "$deps/llama.cpp" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release -DGGML_NATIVE=ON \
     -DGGML_CCACHE=OFF -DLLAMA_OPENSSL=OFF -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF \

@@ -53,6 +53,8 @@ void check_source_size(std::string_view what, const std::string& source, size_t 
   if (source.size() > most) fail("{} has {} bytes, but at most {} fit", what, source.size(), most);
 }
 
+}  // namespace
+
 // The grammars that were used last. Threads may share it.
 class GrammarCache {
  public:
@@ -90,8 +92,6 @@ class GrammarCache {
   std::list<Entry> entries_;  // The latest first.
   size_t bytes_ = 0;
 };
-
-}  // namespace
 
 class GrammarCompiler::Impl {
  public:

@@ -270,4 +270,6 @@ def test_tensors_that_are_cut_apart_can_run_from_the_file_or_be_quantized(name, 
     assert same_bits(repacked, weft_logits(tmp_path, PROMPT, repack=0))
     # Eight bits cost about 1e-3 here, and rows out of order cost over 0.1.
     cost = mean_kl(expected, weft_logits(tmp_path, PROMPT, quantize="q8_0"))
-    assert 10 * mean_kl(expected, repacked) < cost < 1e-2
+    # Not by the AVX-512 kernels, whose bf16 activations would count as the weights' rounding.
+    unquantized = mean_kl(expected, weft_logits(tmp_path, PROMPT, isa="portable"))
+    assert 10 * unquantized < cost < 1e-2

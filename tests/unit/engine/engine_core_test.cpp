@@ -71,7 +71,7 @@ class EngineCoreTest : public EngineTest {
   std::optional<EngineCore> core_;
 };
 
-TEST_F(EngineCoreTest, EachReplyKeepsToItsConstraintThroughRightAndWrongDrafts) {
+TEST_F(EngineCoreTest, EachReplyKeepsToItsConstraintAndRunsNoDraftThatBreaksIt) {
   const std::string text =
       "one two three, one two three, one two four, one two three, one two five";
   TokenList script = bytes_of(text);
@@ -85,7 +85,7 @@ TEST_F(EngineCoreTest, EachReplyKeepsToItsConstraintThroughRightAndWrongDrafts) 
     EXPECT_EQ(reply.text, text);
     EXPECT_EQ(reply.finish, FinishReason::Stop);
     EXPECT_GT(reply.accepted_tokens, 0);
-    EXPECT_LT(reply.accepted_tokens, reply.drafted_tokens);
+    EXPECT_EQ(reply.accepted_tokens, reply.drafted_tokens);
   }
 }
 

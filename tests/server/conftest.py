@@ -40,8 +40,19 @@ def tool_server(reciter):
 
 
 @pytest.fixture(scope="session")
-def plain_text(smollm2):
-    return ReferenceText(smollm2)
+def plain_text(babbler):
+    return ReferenceText(babbler)
+
+
+@pytest.fixture(scope="session", params=["smollm2", "reciter"])
+def talker(request):
+    """A server whose replies end, its reference, and a word it says when asked about France."""
+    folder = request.getfixturevalue(request.param)
+    if request.param == "smollm2":
+        yield request.getfixturevalue("server"), ReferenceText(folder), "Paris"
+    else:
+        with serve(folder) as running:
+            yield running, ReferenceText(folder), "sky"
 
 
 @pytest.fixture(scope="session")

@@ -24,9 +24,10 @@ def both_ways(server, **fields):
         return whole, stream.get_final_message()
 
 
-def test_smollm2_answers_streamed_and_not(server, plain_text):
+def test_a_model_answers_streamed_and_not(talker):
+    server, plain_text, word = talker
     whole, joined = both_ways(server, **ASK, **GREEDY, system="Answer.", max_tokens=30)
-    assert "Paris" in whole.content[0].text
+    assert word in whole.content[0].text
     assert [block.text for block in joined.content] == [whole.content[0].text]
     count = len(plain_text.chat([{"role": "system", "content": "Answer."}, *CAPITAL]))
     assert messages(server).count_tokens(**ASK, system="Answer.").input_tokens == count

@@ -30,11 +30,12 @@ def babble(server, **fields):
     return response.json()["choices"][0]["message"]["content"]
 
 
-def test_smollm2_answers_streamed_and_not(server, plain_text):
+def test_a_model_answers_streamed_and_not(talker):
+    server, plain_text, word = talker
     request = {"model": "m", "messages": CAPITAL, "temperature": 0, "max_completion_tokens": 30}
     whole, joined = chats(server).create(**request), streamed(server, **request)
     text = whole.choices[0].message.content
-    assert "Paris" in text
+    assert word in text
     for answer in [whole, joined]:
         assert answer.choices[0].message.content == text
         assert answer.choices[0].finish_reason == whole.choices[0].finish_reason

@@ -3,7 +3,7 @@
 import openai
 import pytest
 import torch
-from api_clients import events, openai_client
+from api_clients import ReferenceText, events, openai_client
 from logits import load_reference
 from serving import serve
 
@@ -20,31 +20,34 @@ def completions(server, strict=False):
     return openai_client(server, strict).completions
 
 
-def test_smollm2_completes_streamed_and_not(server):
+def test_a_model_completes_streamed_and_not(talker):
+    server, _, word = talker
     request = {"model": "m", "prompt": "The capital of France is", "temperature": 0, "stop": "."}
     whole = completions(server, strict=True).create(**request, logprobs=1).choices[0]
-    assert "Paris" in whole.text
+    assert word in whole.text
     assert "." not in whole.text
     chunks = [chunk.choices[0] for chunk in completions(server).create(**request, stream=True)]
     assert "".join(chunk.text for chunk in chunks) == whole.text
     assert chunks[-1].finish_reason == whole.finish_reason
 
 
-def test_echo_scores_a_prompt_as_transformers_does(smollm2, plain_text, record):
+@pytest.mark.parametrize("name", ["smollm2", "babbler"])
+def test_echo_scores_a_prompt_as_transformers_does(request, name, record):
+    model = request.getfixturevalue(name)
     prompt = "Grüße aus Zürich! The capital of France is Paris."
-    tokens = plain_text.encode(prompt)
+    tokens = ReferenceText(model).encode(prompt)
     with torch.no_grad():
-        expected = load_reference(smollm2)(torch.tensor([tokens])).logits[0].log_softmax(-1)[:-1]
-    with serve(smollm2, "--dtype", "float32") as server:
-        request = {"model": "m", "prompt": prompt, "echo": True, "logprobs": 2, "max_tokens": 0}
-        answer, again = (completions(server).create(**request) for _ in range(2))
+        expected = load_reference(model)(torch.tensor([tokens])).logits[0].log_softmax(-1)[:-1]
+    with serve(model, "--dtype", "float32") as server:
+        fields = {"model": "m", "prompt": prompt, "echo": True, "logprobs": 2, "max_tokens": 0}
+        answer, again = (completions(server).create(**fields) for _ in range(2))
     assert again.choices == answer.choices  # The cache has the prompt, but not its scores.
     assert (answer.choices[0].text, answer.usage.completion_tokens) == (prompt, 0)
     scores = answer.choices[0].logprobs
     assert (scores.token_logprobs[0], scores.top_logprobs[0]) == (None, None)
     chosen = expected[range(len(expected)), tokens[1:]]
     error = (torch.tensor(scores.token_logprobs[1:]) - chosen).abs().max().item()
-    assert record("echo's log probabilities: largest error", error) < 1e-3
+    assert record(f"{name}, echoed log probabilities: largest error", error) < 1e-3
     likeliest = torch.tensor([list(top.values())[:2] for top in scores.top_logprobs[1:]])
     assert torch.allclose(likeliest, expected.topk(2).values, atol=1e-3)
 

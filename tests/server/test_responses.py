@@ -36,11 +36,12 @@ def deltas(seen, kind):
     return "".join(event.delta for event in seen if event.type == f"response.{kind}.delta")
 
 
-def test_smollm2_answers_streamed_and_not(server, plain_text):
+def test_a_model_answers_streamed_and_not(talker):
+    server, plain_text, word = talker
     request = {"model": "m", "instructions": "Be brief.", "input": QUESTION, "temperature": 0}
     request["extra_body"] = {"stop": "."}
     whole, (last, seen) = responses(server).create(**request), streamed(server, **request)
-    assert "Paris" in whole.output_text
+    assert word in whole.output_text
     assert whole.output_text == last.output_text == deltas(seen, "output_text")
     prompt = plain_text.chat([{"role": "system", "content": "Be brief."}, *user(QUESTION)])
     for response in [whole, last]:

@@ -19,7 +19,7 @@ WORDS = (
     "river stone garden window horse letter winter bridge forest market candle mountain "
     "doctor island kitchen music ocean paper queen road school table village water"
 )
-"""Each is one token."""
+"""Common enough to be a token each."""
 PEER_FLAGS = [f"-fa {fa} {cache}" for fa in ("on", "off") for cache in ("-no-kvu", "-kvu")]
 TUNING_CLIENTS = 8
 

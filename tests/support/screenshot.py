@@ -51,6 +51,7 @@ def main(file, model=None):
     ):
         page = Page(chromium, server.url, size=SIZE)
         page.set(temperature=0, max_completion_tokens=200)
+        page.find("#prompt").click()
         time.sleep(PLOT_SECONDS)
         page.ask("Write a Python function that reverses a string.")
         chromium.save_screenshot(file)

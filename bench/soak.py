@@ -29,8 +29,12 @@ PATIENCE = 600
 ROUNDS = 10
 WARM_ROUNDS = 4  # In these, the caches and the allocator's arenas fill.
 MOST_GROWTH = 0.05
-# A cache so small that replies are paused for room and blocks are evicted.
-CONFIG = {"max_seq_len": 1024, "max_batch_size": 12, "kv_cache_config": {"max_tokens": 2048}}
+# A cache so small that replies are paused for room and blocks are evicted, with two layer groups.
+CONFIG = {
+    "max_seq_len": 1024,
+    "max_batch_size": 12,
+    "kv_cache_config": {"max_tokens": 1024, "max_attention_window": [64, 1024]},
+}
 WITNESS = {"prompt": "The capital of France", "max_tokens": 8, "temperature": 0, "logprobs": 2}
 LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(completed|incomplete)")
 

@@ -83,7 +83,7 @@ def _completion(rng: random.Random, tokens: int) -> Body:
     features: list[Body] = [
         {"ignore_eos": True},
         {"prompt": [_text(rng), _text(rng)], "n": 2},
-        {"prompt": rng.choices(range(100, 9000), k=rng.randint(1, 200))},
+        {"prompt": rng.choices(range(10, 256), k=rng.randint(1, 200))},
         {"prompt": rng.choice(WORDS) * 3, "echo": True, "logprobs": 3},
         {"guided_regex": f"[a-z ]{{{rng.randint(1, 9)}}}[0-9]+"},
         {"guided_grammar": 'root ::= "(" root ")" | "x"'},
@@ -147,8 +147,14 @@ def _malform(rng: random.Random, body: Body) -> bytes:
 
 
 def make_request(rng: random.Random, number: int) -> Request:
-    """Of each twelve, two are cancelled and two are malformed or garbled."""
-    odd = {0: Fate.CANCELLED, 3: Fate.MALFORMED, 6: Fate.CANCELLED, 9: Fate.GARBLED}
+    """Of each twelve, two are cancelled, two are malformed and one is garbled."""
+    odd = {
+        0: Fate.CANCELLED,
+        3: Fate.MALFORMED,
+        6: Fate.CANCELLED,
+        9: Fate.MALFORMED,
+        11: Fate.GARBLED,
+    }
     fate = odd.get(number % 12, Fate.COMPLETED)
     path = rng.choice(list(MAKERS))
     streamed = rng.random() < 0.5

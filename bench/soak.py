@@ -7,11 +7,13 @@ grows, a change in the answer to one fixed request, or an unclean exit.
 import argparse
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import random
 import re
 import socket
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -28,12 +30,14 @@ from soak_requests import MAX_BODY_BYTES, TEMPLATE, Fate, Request, make_request
 PATIENCE = 600
 ROUNDS = 10
 WARM_ROUNDS = 4  # In these, the caches and the allocator's arenas fill.
-MOST_GROWTH = 0.05
+MOST_GROWTH_MB = 32
+# An arena grows in rare jumps, and a leak in every round, so the median round shows a small leak.
+MOST_KB_PER_REQUEST = 10
 # A cache so small that replies are paused for room and blocks are evicted, with two layer groups.
 CONFIG = {
-    "max_seq_len": 1024,
+    "max_seq_len": 640,
     "max_batch_size": 12,
-    "kv_cache_config": {"max_tokens": 1024, "max_attention_window": [64, 1024]},
+    "kv_cache_config": {"max_tokens": 640, "max_attention_window": [64, 640]},
 }
 WITNESS = {"prompt": "The capital of France", "max_tokens": 8, "temperature": 0, "logprobs": 2}
 LAST_EVENT = re.compile(rb"\[DONE\]|message_stop|response\.(completed|incomplete)")
@@ -184,6 +188,15 @@ def soak(server: Server, requests: list[Request], clients: int) -> list[float]:
     return memory
 
 
+def check_memory(megabytes: list[float], round_requests: float) -> None:
+    growth = megabytes[-1] - megabytes[0]
+    rises = [after - before for before, after in itertools.pairwise(megabytes)]
+    per_request = statistics.median(rises) * 1000 / round_requests
+    print(f"growth once warm: {growth:+.1f} MB; median {per_request:+.1f} kB a request")
+    require(growth <= MOST_GROWTH_MB, f"memory grew by over {MOST_GROWTH_MB} MB")
+    require(per_request <= MOST_KB_PER_REQUEST, f"over {MOST_KB_PER_REQUEST} kB a request is kept")
+
+
 def print_counts(server: Server, requests: list[Request]) -> None:
     fates = Counter(request.fate.value for request in requests)
     print("requests:", ", ".join(f"{count} {fate}" for fate, count in fates.most_common()))
@@ -219,10 +232,8 @@ def main() -> None:
         memory = soak(server, requests, options.clients)
         print_counts(server, requests)
 
-    growth = memory[-1] / max(memory[:WARM_ROUNDS]) - 1
-    print(f"memory after round {WARM_ROUNDS}: {growth:+.1%}")
-    # The sanitizer's own records keep growing.
-    require(options.race or growth <= MOST_GROWTH, f"memory grew by over {MOST_GROWTH:.0%}")
+    if not options.race:  # The sanitizer's own records keep growing.
+        check_memory(memory[WARM_ROUNDS - 1 :], options.requests / ROUNDS)
     print(f"passed in {time.monotonic() - started:.0f} s")
 
 

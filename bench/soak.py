@@ -32,7 +32,7 @@ ROUNDS = 10
 WARM_ROUNDS = 4  # In these, the caches and the allocator's arenas fill.
 MOST_GROWTH_MB = 32
 # An arena grows in rare jumps, and a leak in every round, so the median round shows a small leak.
-MOST_KB_PER_REQUEST = 10
+MOST_KB_PER_REQUEST = 5
 # A cache so small that replies are paused for room and blocks are evicted, with two layer groups.
 CONFIG = {
     "max_seq_len": 640,

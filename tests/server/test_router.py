@@ -26,12 +26,12 @@ def free_ports(count):
 
 @contextlib.contextmanager
 def route(replicas, policy):
-    """Yields a client of a router, with the flags that docs/replicas.md gives it."""
+    """Starts a router, and yields a client of it."""
     port, metrics_port = free_ports(2)
     flags = (
         f"--host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 "
         f"--prometheus-port {metrics_port} --policy {policy} --api-key {KEY} "
-        f"--worker-urls {' '.join(replica.url for replica in replicas)}"
+        f"--cb-failure-threshold 2 --worker-urls {' '.join(replica.url for replica in replicas)}"
     )
     with tempfile.NamedTemporaryFile() as log, httpx2.Client(trust_env=False) as http:
         command = [Path(sys.executable).with_name("vllm-router"), *flags.split()]
@@ -70,43 +70,58 @@ def chat(client, text, **options):
     return client.chat.completions.create(model="any", messages=messages, **options)
 
 
-def prompt_tokens(replicas):
-    return [replica.metrics()["weft_prompt_tokens_total"] for replica in replicas]
-
-
-def give_each_a_document(client, replicas):
-    """The router sends a new prompt to the least busy replica, so the first keeps one busy."""
-    endless = {"n": 64, "max_tokens": 1500, "extra_body": {"ignore_eos": True}}
-    with chat(client, document(0), stream=True, **endless) as stream:
-        next(chunk for chunk in stream if chunk.choices[0].delta.content)
-        chat(client, document(1))
-    for replica in replicas:
-        replica.wait_until_idle()
-    assert all(prompt_tokens(replicas))
-
-
-def is_hit(client, seed, question):
-    usage = chat(client, f"{document(seed)} Question {question}?").usage
+def chat_hits(client, text):
+    usage = chat(client, text).usage
     return usage.prompt_tokens_details.cached_tokens > 0.9 * usage.prompt_tokens
 
 
+def response_hits(client, text):
+    usage = client.responses.create(model="any", input=text, max_output_tokens=16).usage
+    return usage.input_tokens_details.cached_tokens > 0.9 * usage.input_tokens
+
+
+def give_each_a_document(client, replicas, ask):
+    """Returns the replica that the router likes best, of two that are idle.
+
+    A new prompt goes to the least busy replica, so that one is kept busy for a moment.
+    """
+
+    def have_worked():
+        return [one for one in replicas if one.metrics()["weft_prompt_tokens_total"]]
+
+    endless = {"n": 64, "max_tokens": 1500, "extra_body": {"ignore_eos": True}}
+    with chat(client, document("filler"), stream=True, **endless):
+        (favourite,) = wait_for(have_worked, "a replica to begin")
+        assert not ask(client, document(1))
+    assert len(have_worked()) == 2
+    favourite.wait_until_idle()
+    assert not ask(client, document(0))
+    return favourite
+
+
+@pytest.mark.parametrize("ask", [chat_hits, response_hits])
 @pytest.mark.parametrize(("policy", "misses"), [("cache_aware", 0), ("round_robin", 2)])
-def test_only_cache_aware_routing_always_finds_the_prefix(replicas, policy, misses):
+def test_only_cache_aware_routing_always_finds_the_prefix(replicas, policy, misses, ask):
     with route(replicas, policy) as client:
-        give_each_a_document(client, replicas)
-        hits = [is_hit(client, seed, turn) for turn, seed in enumerate([0, 0, 1, 1, 0, 1, 1, 0])]
+        give_each_a_document(client, replicas, ask)
+        seeds = [0, 0, 1, 1, 0, 1, 1, 0]
+        hits = [ask(client, f"{document(seed)} Part {turn}?") for turn, seed in enumerate(seeds)]
     assert hits.count(False) == misses
 
 
 def test_requests_succeed_after_a_replica_is_killed(replicas):
     with route(replicas, "cache_aware") as client:
-        give_each_a_document(client, replicas)
+        favourite = give_each_a_document(client, replicas, chat_hits)
         before = [chat(client, document(seed)).choices for seed in (0, 1)]
-        replicas[0].process.kill()
-        replicas[0].process.wait()
+        favourite.process.kill()
+        favourite.process.wait()
         for _ in range(3):
             assert [chat(client, document(seed)).choices for seed in (0, 1)] == before
-        assert is_hit(client, 0, "again") and is_hit(client, 1, "again")
+        # A client's mistakes must not count against the replica that is left.
+        for _ in range(3):
+            with pytest.raises(openai.BadRequestError, match="too long"):
+                chat(client, document(0) * 30)
+        assert all(chat_hits(client, f"{document(seed)} Again?") for seed in (0, 1))
 
 
 def test_each_api_passes_through_the_router(replicas):

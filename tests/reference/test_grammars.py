@@ -15,7 +15,7 @@ CLOSERS = ['"', '"', "}", "]"]
 
 @contextlib.contextmanager
 def probe(vocabulary):
-    command = [BIN / "grammar_probe", vocabulary]
+    command = [BIN / "grammar_probe", LLAMA_CPP / "models" / f"ggml-vocab-{vocabulary}.gguf"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
 
         def ask(**question):
@@ -27,9 +27,9 @@ def probe(vocabulary):
 
 
 @pytest.fixture(scope="module")
-def ask(smollm2):
-    """In SmolLM2's vocabulary every marker is ordinary text."""
-    with probe(smollm2) as asker:
+def ask():
+    """In GPT-2's vocabulary every marker is ordinary text."""
+    with probe("gpt-2") as asker:
         yield asker
 
 
@@ -130,7 +130,7 @@ def test_a_pattern_allows_just_what_it_matches(ask, pattern):
 
 
 def test_the_space_that_sentencepiece_drops_is_not_counted():
-    with probe(LLAMA_CPP / "models" / "ggml-vocab-llama-spm.gguf") as ask:
+    with probe("llama-spm") as ask:
         answer = ask(regex="[ a]{2}", walks=20)
     assert {reply["content"] for reply in replies(answer, 20)} == {"  ", " a", "a ", "aa"}
 
@@ -153,13 +153,13 @@ TOOLS = [
 THINK = {"reasoning": ["<think>", "</think>"]}
 # In the order of CallSyntax, with the phrases that open and close things.
 SYNTAXES = {
-    "Hermes": (THINK, ["<tool_call>", "<think>", "</think>"]),
-    "QwenXml": (THINK, ["<tool_call>", "<think>", "</think>", "\n</parameter>", "<function="]),
+    "Hermes": (THINK, ["<tool_call>"]),
+    "QwenXml": (THINK, ["<tool_call>", "\n</parameter>", "<function="]),
     "Llama": ({}, ["{", "<|python_tag|>"]),
     "MistralList": ({}, ["[TOOL_CALLS]"]),
-    "MistralArgs": ({"reasoning": ["[THINK]", "[/THINK]"]}, ["[TOOL_CALLS]", "[/THINK]"]),
+    "MistralArgs": ({"reasoning": ["[THINK]", "[/THINK]"]}, ["[TOOL_CALLS]"]),
     "Phi": ({}, ["<|tool_call|>"]),
-    "Gemma": ({"reasoning": ["<|channel>", "<channel|>"]}, ["<|tool_call>", "<channel|>", '<|"|>']),
+    "Gemma": ({"reasoning": ["<|channel>", "<channel|>"]}, ["<|tool_call>", '<|"|>']),
     "Harmony": ({}, ["<|end|>"]),
 }
 
@@ -167,6 +167,7 @@ SYNTAXES = {
 def walk_calls(ask, syntax, **question):
     options, phrases = SYNTAXES[syntax]
     number = list(SYNTAXES).index(syntax) + 1
+    phrases = phrases + options.get("reasoning", [])
     answer = ask(
         tools=TOOLS, syntax=number, walks=40, phrases=CLOSERS + phrases, **options, **question
     )
@@ -178,7 +179,8 @@ def walk_calls(ask, syntax, **question):
 
 def check_calls(ask, syntax):
     required = walk_calls(ask, syntax, choice="required")
-    assert all(reply["calls"] and not reply["content"] for reply in required)
+    for reply in required:
+        assert reply["calls"] and not reply["content"], reply
     assert {name for reply in required for name, _ in reply["calls"]} == set(ARGUMENTS)
     assert any(len(reply["calls"]) > 1 for reply in required) == (syntax != "Harmony")
     reasons = bool(SYNTAXES[syntax][0]) or syntax == "Harmony"
@@ -204,7 +206,7 @@ def test_calls_with_spelled_markers_are_read_back_valid(ask, syntax):
 
 @pytest.mark.parametrize(("syntax", "vocabulary"), [("QwenXml", "qwen35"), ("Gemma", "gemma-4")])
 def test_calls_with_marker_tokens_are_read_back_valid(syntax, vocabulary):
-    with probe(LLAMA_CPP / "models" / f"ggml-vocab-{vocabulary}.gguf") as ask:
+    with probe(vocabulary) as ask:
         check_calls(ask, syntax)
 
 

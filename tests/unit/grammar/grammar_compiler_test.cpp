@@ -89,7 +89,7 @@ TEST_F(Grammars, AMaskHasEveryTokenThatFitsAndTheEndOnlyWhereTheTextIsWhole) {
 }
 
 TEST_F(Grammars, DraftsCanBeTakenBackEvenPastTheEndAndClonesGoTheirOwnWay) {
-  const auto constraint = compile(Kind::Ebnf, R"(root ::= "(" root ")" | "x")");
+  const auto constraint = compile(Kind::Ebnf, R"-(root ::= "(" root ")" | "x")-");
   ASSERT_TRUE(constraint->accept('('));
   const auto clone = constraint->clone();
   ASSERT_TRUE(accept_bytes(*constraint, "x)") && constraint->accept(kEos));

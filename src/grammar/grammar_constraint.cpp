@@ -55,6 +55,8 @@ class GrammarConstraint final : public Constraint {
                       .dtype = xgrammar::GetBitmaskDLType(),
                       .shape = &words};
       matcher_->FillNextTokenBitmask(&tensor);
+      const int last_bits = grammar_.GetTokenizerInfo().GetVocabSize() % 32;
+      if (last_bits > 0) mask.back() &= (1U << last_bits) - 1;  // It may set those past the end.
     });
     if (matcher_) {
       allowance_->seconds =

@@ -18,7 +18,7 @@ class GrammarWalker {
  public:
   // Now and then it tries to write one of `phrases`, which chance alone would not come upon.
   GrammarWalker(const Tokenizer& tokenizer, TokenId end, const std::vector<std::string>& phrases)
-      : end_(end), mask_((tokenizer.size() + 31) / 32) {
+      : tokenizer_(&tokenizer), end_(end), mask_((tokenizer.size() + 31) / 32) {
     for (TokenId token = 0; token < tokenizer.size(); ++token) {
       if (tokenizer.piece(token).size() == 1) bytes_.push_back(token);
     }
@@ -33,9 +33,11 @@ class GrammarWalker {
       if (!constraint.failure().empty()) throw std::runtime_error(constraint.failure());
       if (!phrases_.empty() && random_.between(0, 1) == 0 && try_phrase(constraint, reply)) continue;
       const TokenId token = pick();
-      if (!constraint.accept(token)) throw std::logic_error("an allowed token was not accepted");
-      if (token == end_) return reply;
       reply.push_back(token);
+      if (!constraint.accept(token)) {
+        throw std::logic_error("the mask wrongly allowed token " + std::to_string(token) + ", the last of: " + tokenizer_->decode(reply) + constraint.failure());
+      }
+      if (token == end_) return std::vector(reply.begin(), reply.end() - 1);
     }
     return std::nullopt;
   }
@@ -75,6 +77,7 @@ class GrammarWalker {
   }
 
   Random random_{1};
+  const Tokenizer* tokenizer_;
   TokenId end_;
   std::vector<uint32_t> mask_;
   std::vector<TokenId> bytes_;

@@ -12,6 +12,7 @@ namespace {
 
 // Keys that need no quotes.
 constexpr std::string_view kBareKey = R"([\w.$@-]+)";
+constexpr int kLongestXmlKey = 64;  // The reply parser gives up on a very long one.
 
 ebnf::Expression json_colon(ebnf::Rules& rules) { return R"(":" )" + rules.rule(R"(" " | "")"); }
 
@@ -55,6 +56,7 @@ ebnf::Expression Notation::key(const std::string& name) const {
 ebnf::Possible Notation::key(const Regex& pattern, LengthRange length) const {
   const bool is_free = pattern == Regex::any_text() && length == LengthRange{};
   const bool is_bare = kind_ == Kind::XmlArguments || (kind_ == Kind::Gemma && is_free);
+  if (kind_ == Kind::XmlArguments) length.most = std::min(length.most, kLongestXmlKey);
   const Regex names =
       is_bare ? Regex::all_of({pattern, parse_regex(kBareKey, RegexMatch::Whole)}) : pattern;
   const ebnf::Possible name =

@@ -48,7 +48,7 @@ std::vector<TokenId> allowed(Constraint& constraint) {
   std::vector<uint32_t> mask((kModelVocabulary + 31) / 32, ~0U);
   EXPECT_TRUE(constraint.fill(mask));
   std::vector<TokenId> tokens;
-  for (TokenId token = 0; token < kModelVocabulary; ++token) {
+  for (TokenId token = 0; token < std::ssize(mask) * 32; ++token) {
     if (mask[token / 32] >> token % 32 & 1) tokens.push_back(token);
   }
   return tokens;

@@ -12,8 +12,9 @@ add_custom_command(
 
 weft_layer(grammar USES text sampling)
 target_sources(weft_grammar PRIVATE ${limited})
-target_include_directories(weft_grammar SYSTEM
-  PRIVATE ${XGRAMMAR_SOURCE}/include ${XGRAMMAR_SOURCE}/3rdparty/dlpack/include)
+target_include_directories(weft_grammar SYSTEM PRIVATE
+  ${XGRAMMAR_SOURCE}/include ${XGRAMMAR_SOURCE}/cpp
+  ${XGRAMMAR_SOURCE}/3rdparty/dlpack/include ${XGRAMMAR_SOURCE}/3rdparty/picojson)
 target_link_libraries(weft_grammar PRIVATE ${limited})
 # The time goes inside XGrammar, so optimising this folder would only slow the build.
 target_compile_options(weft_grammar PRIVATE $<$<CONFIG:Release>:-Og>)

@@ -119,7 +119,7 @@ Expression Rules::marker(std::string_view spelling) const {
 }
 
 Expression Rules::free_text(const std::vector<std::string_view>& markers) {
-  std::string excluded = literal(GrammarVocabulary::kMarkerPiece.substr(0, 1));
+  std::string excluded = literal(kEndPiece);
   for (const std::string_view spelling : markers) {
     if (spelling.empty() || marker_tokens_.contains(std::string(spelling))) continue;
     excluded += ", " + literal(spelling);

@@ -13,6 +13,7 @@
 #include "grammar/grammar_vocabulary.h"
 #include "grammar/helper_process.h"
 #include "grammar/reply_grammar.h"
+#include "grammar/tables.h"
 #include "grammar/work_limit.h"
 
 namespace weft {
@@ -36,17 +37,18 @@ xgrammar::Grammar parse_rules(const std::string& rules, const std::string& root)
   }
 }
 
-// The helper's work: from a vocabulary and a plan to the text of XGrammar's tables.
+// The helper's work: from a vocabulary and a plan to XGrammar's tables.
 std::string compile_tables(std::string_view input) {
-  const GrammarVocabulary vocabulary = read_vocabulary(input);
-  const ReplyPlan plan = read_plan(input);
+  Unpacker unpacker(input);
+  const GrammarVocabulary vocabulary = unpack_vocabulary(unpacker);
+  const ReplyPlan plan = read_plan(unpacker.rest());
   if (plan.format && plan.format->kind == OutputFormat::Kind::Ebnf) {
     ebnf::check_is_plain(plan.format->source);
     parse_rules(plan.format->source, "root");  // Alone, so that errors speak only of these rules.
   }
   const xgrammar::Grammar grammar = parse_rules(write_reply_grammar(plan), kReplyRule);
   xgrammar::GrammarCompiler compiler(index_vocabulary(vocabulary), /*max_threads=*/1);
-  return compiler.CompileGrammar(grammar).SerializeJSON();
+  return pack_tables(compiler.CompileGrammar(grammar));
 }
 
 void check_source_size(std::string_view what, const std::string& source, size_t most) {
@@ -68,11 +70,11 @@ class GrammarCache {
     return entry->grammar;
   }
 
-  void add(const std::string& key, const xgrammar::CompiledGrammar& grammar) {
-    const size_t bytes = key.size() + grammar.MemorySizeBytes();
+  void add(const std::string& key, const GrammarTables& tables) {
+    const size_t bytes = key.size() + tables.bytes;
     const std::lock_guard lock(mutex_);
     if (bytes > capacity_ || std::ranges::count(entries_, key, &Entry::key) > 0) return;
-    entries_.push_front({key, grammar, bytes});
+    entries_.push_front({key, tables.grammar, bytes});
     bytes_ += bytes;
     while (bytes_ > capacity_ || entries_.size() > kMostCachedGrammars) {
       bytes_ -= entries_.back().bytes;
@@ -117,11 +119,10 @@ class GrammarCompiler::Impl {
     const std::string key = write_plan(plan);
     if (const auto known = cache_.find(key)) return make_grammar_constraint(*known, limits_);
     const Vocabulary& vocabulary = vocabulary_for(plan.marker_tokens);
-    const xgrammar::CompiledGrammar grammar =
-        load(run_helper(vocabulary.bytes + key, limits_, is_abandoned), vocabulary);
-    check_first_mask(grammar);
-    cache_.add(key, grammar);
-    return make_grammar_constraint(grammar, limits_);
+    const GrammarTables tables = load(run_helper(vocabulary.bytes + key, limits_, is_abandoned), vocabulary);
+    check_first_mask(tables.grammar);
+    cache_.add(key, tables);
+    return make_grammar_constraint(tables.grammar, limits_);
   }
 
  private:
@@ -138,15 +139,15 @@ class GrammarCompiler::Impl {
       const GrammarVocabulary tokens =
           make_grammar_vocabulary(*tokenizer_, vocabulary_size_, end_tokens_, markers);
       const xgrammar::TokenizerInfo index = index_vocabulary(tokens);
-      vocabularies_.emplace(markers, Vocabulary{write_vocabulary(tokens), index});
+      vocabularies_.emplace(markers, Vocabulary{pack_vocabulary(tokens), index});
     }
     return vocabularies_.at(markers);
   }
 
-  xgrammar::CompiledGrammar load(const std::string& tables, const Vocabulary& vocabulary) const {
+  GrammarTables load(const std::string& bytes, const Vocabulary& vocabulary) const {
     try {
       const WorkLimit limit(limits_.compile_seconds, limits_.compile_bytes);
-      return std::get<0>(xgrammar::CompiledGrammar::DeserializeJSON(tables, vocabulary.index));
+      return unpack_tables(bytes, vocabulary.index);
     } catch (const std::exception&) {
       fail("the grammar is too complex: its tables cannot be loaded");
     }

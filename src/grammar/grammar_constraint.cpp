@@ -5,24 +5,31 @@
 #include <algorithm>
 #include <atomic>
 #include <optional>
+#include <utility>
 
 #include "grammar/work_limit.h"
 
 namespace weft {
 namespace {
 
+constexpr int kMostShares = 25;
+
 // What is left to the replies of one request.
 struct Allowance {
   const GrammarLimits limits;
   std::atomic<double> seconds = limits.burst_seconds;
   std::atomic<int64_t> bytes = static_cast<int64_t>(limits.match_bytes);
+  std::atomic<int> replies = 0;  // That have begun and not ended.
 };
 
 class GrammarConstraint final : public Constraint {
  public:
   GrammarConstraint(const xgrammar::CompiledGrammar& grammar, std::shared_ptr<Allowance> allowance)
       : grammar_(grammar), allowance_(std::move(allowance)) {}
-  ~GrammarConstraint() override { allowance_->bytes += bytes_; }
+  ~GrammarConstraint() override {
+    allowance_->bytes += bytes_;
+    if (has_begun_) --allowance_->replies;
+  }
 
   std::unique_ptr<Constraint> clone() const override {
     auto copy = std::make_unique<GrammarConstraint>(grammar_, allowance_);
@@ -45,6 +52,7 @@ class GrammarConstraint final : public Constraint {
 
   bool fill(std::span<uint32_t> mask) override {
     const GrammarLimits& limits = allowance_->limits;
+    if (!std::exchange(has_begun_, true)) ++allowance_->replies;
     std::ranges::fill(mask, 0);
     work([&] {
       if (matcher_->IsTerminated()) return;
@@ -59,8 +67,8 @@ class GrammarConstraint final : public Constraint {
       if (last_bits > 0) mask.back() &= (1U << last_bits) - 1;  // It may set those past the end.
     });
     if (matcher_) {
-      allowance_->seconds =
-          std::min(allowance_->seconds + limits.mask_seconds, limits.burst_seconds);
+      const double share = limits.mask_seconds / std::min<int>(allowance_->replies, kMostShares);
+      allowance_->seconds = std::min(allowance_->seconds + share, limits.burst_seconds);
       if (!matcher_->IsTerminated() && std::ranges::count(mask, 0U) == std::ssize(mask)) {
         give_up("the grammar has reached a point where no token of this model can follow");
       }
@@ -110,6 +118,7 @@ class GrammarConstraint final : public Constraint {
   std::shared_ptr<Allowance> allowance_;
   std::optional<xgrammar::GrammarMatcher> matcher_;  // Made at first use, since even that is work.
   int64_t bytes_ = 0;                                // Taken from the allowance.
+  bool has_begun_ = false;
   std::string failure_;
 };
 

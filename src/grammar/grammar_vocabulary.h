@@ -5,16 +5,18 @@
 #include <string_view>
 #include <vector>
 
+#include "grammar/packing.h"
 #include "text/tokenizer.h"
 
 namespace weft {
 
-// A model's tokens as grammars see them. A marker or end token has a piece that no text matches, so
-// it comes only where a grammar names it. Other control tokens have none, and never come.
-struct GrammarVocabulary {
-  // No character class takes the second byte, and free text is kept from the first.
-  static constexpr std::string_view kMarkerPiece = "\x01\xff";
+// Grammars have U+0001 for themselves. An end token is spelled so, which lets a grammar say where it
+// comes. A marker's second byte is in no character class, so it comes only where a grammar names it.
+inline constexpr std::string_view kEndPiece = "\x01";
+inline constexpr std::string_view kMarkerPiece = "\x01\xff";
 
+// A model's tokens as grammars see them. Other control tokens have no piece, and never come.
+struct GrammarVocabulary {
   std::vector<std::string> pieces;
   std::vector<TokenId> end_tokens;
 };
@@ -23,8 +25,7 @@ GrammarVocabulary make_grammar_vocabulary(const Tokenizer& tokenizer, int size,
                                           const std::vector<TokenId>& end_tokens,
                                           const std::map<std::string, TokenId>& marker_tokens);
 
-// For another process of the same program. Reading takes it off the front of `bytes`.
-std::string write_vocabulary(const GrammarVocabulary& vocabulary);
-GrammarVocabulary read_vocabulary(std::string_view& bytes);
+std::string pack_vocabulary(const GrammarVocabulary& vocabulary);
+GrammarVocabulary unpack_vocabulary(Unpacker& unpacker);
 
 }  // namespace weft

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "grammar/grammar_vocabulary.h"
 #include "grammar/regex/parse_regex.h"
 #include "grammar/regex/text_rules.h"
 #include "grammar/schema/schema_rules.h"
@@ -91,10 +92,10 @@ class ReplyWriter {
   }
 
   Expression write_content(const OutputFormat& format) {
-    if (format.kind == OutputFormat::Kind::Ebnf) return "root";
+    if (format.kind == OutputFormat::Kind::Ebnf) return "root " + literal(kEndPiece);
     if (format.kind == OutputFormat::Kind::Regex) {
       const Regex regex = parse_regex(format.source, RegexMatch::Whole);
-      const Possible text = write_text_rules(rules_, regex, {}, TextStyle::Bare);
+      const Possible text = write_text_rules(rules_, regex, {}, TextStyle::Last);
       if (!text) fail("no text matches the pattern");
       return *text;
     }

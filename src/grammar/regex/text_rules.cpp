@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "grammar/grammar_vocabulary.h"
 #include "grammar/regex/automaton.h"
 #include "grammar/regex/fit_length.h"
 #include "text/reply/markers.h"
@@ -17,11 +18,25 @@ using ebnf::Possible;
 
 // Each state costs XGrammar a pass over the vocabulary.
 constexpr size_t kMostAutomatonStates = 400;
-constexpr size_t kMostStatesForLength = 150;
+constexpr size_t kMostStatesByChoice = 150;  // Where there is another way.
+constexpr int kLongestUnrolledCount = 12;
 // A text of limited length is measured in this many shares, and an escape uses up the rest of one.
 constexpr int kLengthShares = 16;
 // A choice between a larger set and its escapes would leave most tokens to be tried one by one.
 constexpr size_t kMostCharactersBesideEscapes = 64;
+
+bool repeats_group(const Regex& regex) {
+  const bool repeats = regex.kind == Regex::Kind::Repeat && regex.times.most > 1;
+  if (repeats && regex.parts[0].kind != Regex::Kind::Set) return true;
+  return std::ranges::any_of(regex.parts, repeats_group);
+}
+
+bool has_long_count(const Regex& regex) {
+  if (regex.kind == Regex::Kind::Repeat && regex.parts[0].kind == Regex::Kind::Set) {
+    return regex.times.most > kLongestUnrolledCount && regex.times.most != kUnbounded;
+  }
+  return std::ranges::any_of(regex.parts, has_long_count);
+}
 
 class TextWriter {
  public:
@@ -30,9 +45,10 @@ class TextWriter {
 
   Possible write(const Regex& regex, LengthRange length) {
     if (regex.is_nothing() || length.least > length.most) return std::nullopt;
-    if (regex == Regex::any_text() && style_ != TextStyle::Bare) return any_text(length);
+    const bool has_escapes = style_ == TextStyle::Quoted || style_ == TextStyle::Xml;
+    if (regex == Regex::any_text() && has_escapes) return any_text(length);
     if (regex.is_plain()) {
-      if (length.covers(regex.lengths())) return closed(regex);
+      if (length.covers(regex.lengths())) return whole(regex);
       if (has_one_stretch(regex)) {
         const std::optional<Regex> fitted = fit_length(regex, length);
         return fitted ? Possible(closed(*fitted)) : std::nullopt;
@@ -41,7 +57,7 @@ class TextWriter {
     const std::optional<Regex> fitted = regex.is_plain() ? fit_length(regex, length) : std::nullopt;
     const Regex exact =
         length.covers(regex.lengths()) ? regex : Regex::all_of({regex, Regex::any_text(length)});
-    const size_t most_states = fitted ? kMostStatesForLength : kMostAutomatonStates;
+    const size_t most_states = fitted ? kMostStatesByChoice : kMostAutomatonStates;
     if (const auto states = build_automaton(exact, most_states)) return automaton(*states);
     if (fitted) return closed(*fitted);
     fail(
@@ -54,14 +70,15 @@ class TextWriter {
   // Those that stand for themselves. In XML, a < could begin the markup that ends the text.
   CharSet plain(const CharSet& characters) const {
     if (style_ == TextStyle::Bare) return characters;
+    if (style_ == TextStyle::Last) return characters - CharSet(kEndPiece[0], kEndPiece[0]);
     if (style_ == TextStyle::Xml) return characters - CharSet::of(U"\n<");
     return characters - CharSet(0, 0x1f) - CharSet::of(U"\"\\");
   }
 
   Possible escapes(const CharSet& characters) const {
     const CharSet special = characters - plain(characters);
-    if (special.empty()) return std::nullopt;
-    if (style_ == TextStyle::Xml) {
+    if (special.empty() || (style_ == TextStyle::Last && special != characters)) return std::nullopt;
+    if (style_ != TextStyle::Quoted) {
       const bool is_wide = characters.size() > kMostCharactersBesideEscapes;
       return ebnf::any_of(is_wide && special.contains('\n') ? CharSet::of(U"\n") : special);
     }
@@ -116,6 +133,15 @@ class TextWriter {
 
   Expression closed(const Regex& regex) {
     return rules_->rule(ebnf::sequence({expression(regex), closer_}));
+  }
+
+  // Most tokens could run from one round of a group into the next, and would have to be tried one
+  // by one at every step. An automaton has no such seams.
+  Possible whole(const Regex& regex) {
+    if (repeats_group(regex) && !has_long_count(regex)) {
+      if (const auto states = build_automaton(regex, kMostStatesByChoice)) return automaton(*states);
+    }
+    return closed(regex);
   }
 
   Possible automaton(const std::vector<AutomatonState>& states) {
@@ -190,6 +216,7 @@ class TextWriter {
 
 std::string text_closer(TextStyle style) {
   if (style == TextStyle::Xml) return fmt::format("\n{}", qwen_xml::kParameterEnd);
+  if (style == TextStyle::Last) return std::string(kEndPiece);
   return style == TextStyle::Quoted ? "\"" : "";
 }
 

@@ -14,12 +14,28 @@ namespace {
 constexpr std::string_view kBareKey = R"([\w.$@-]+)";
 constexpr int kLongestXmlKey = 64;  // The reply parser gives up on a very long one.
 
-ebnf::Expression json_colon(ebnf::Rules& rules) { return R"(":" )" + rules.rule(R"(" " | "")"); }
+constexpr size_t kMostIndentSpaces = 32;
+constexpr size_t kMostIndentTabs = 8;
+
+// A hint of what can follow white space. Without it, XGrammar would try every token that starts
+// with a space, at every step.
+constexpr std::string_view kAfterSpace = R"( (= ["{}\[\]<0-9tfn-]))";
+
+ebnf::Expression json_colon(ebnf::Rules& rules) {
+  return R"(":" )" + rules.rule(fmt::format(R"("" | " "{})", kAfterSpace));
+}
 
 }  // namespace
 
 ebnf::Expression json_gap(ebnf::Rules& rules) {
-  return rules.rule(R"("" | " " | "\n" (" "{0,32} | "\t"{1,8}))");
+  std::string options = R"("" | " ")";
+  for (size_t width = 0; width <= kMostIndentSpaces; ++width) {
+    options += R"( | "\n)" + std::string(width, ' ') + '"';
+  }
+  for (size_t width = 1; width <= kMostIndentTabs; ++width) {
+    options += " | " + ebnf::literal('\n' + std::string(width, '\t'));
+  }
+  return rules.rule(options.append(kAfterSpace));
 }
 
 Notation Notation::inner() const {

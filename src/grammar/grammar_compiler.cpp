@@ -119,7 +119,8 @@ class GrammarCompiler::Impl {
     const std::string key = write_plan(plan);
     if (const auto known = cache_.find(key)) return make_grammar_constraint(*known, limits_);
     const Vocabulary& vocabulary = vocabulary_for(plan.marker_tokens);
-    const GrammarTables tables = load(run_helper(vocabulary.bytes + key, limits_, is_abandoned), vocabulary);
+    const GrammarTables tables =
+        load(run_helper(vocabulary.bytes + key, limits_, is_abandoned), vocabulary);
     check_first_mask(tables.grammar);
     cache_.add(key, tables);
     return make_grammar_constraint(tables.grammar, limits_);

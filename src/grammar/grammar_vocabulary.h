@@ -10,8 +10,9 @@
 
 namespace weft {
 
-// Grammars have U+0001 for themselves. An end token is spelled so, which lets a grammar say where it
-// comes. A marker's second byte is in no character class, so it comes only where a grammar names it.
+// Grammars have U+0001 for themselves. An end token is spelled so, which lets a grammar say where
+// it comes. A marker's second byte is in no character class, so it comes only where a grammar names
+// it.
 inline constexpr std::string_view kEndPiece = "\x01";
 inline constexpr std::string_view kMarkerPiece = "\x01\xff";
 

@@ -8,14 +8,22 @@ import subprocess
 import jsonschema
 import pytest
 from locations import BIN, LLAMA_CPP
-from schemas import ENFORCED, record
+from schemas import ENFORCED, closed_object
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 CLOSERS = ['"', '"', "}", "]"]
+MARKERS = """<think> </think> <tool_call> </tool_call> <|python_tag|> [TOOL_CALLS] [CALL_ID] [ARGS]
+    [THINK] [/THINK] <|tool_call|> <|/tool_call|> <|tool_call> <tool_call|> <|"|> <|channel> <channel|>
+    <|start|> <|channel|> <|constrain|> <|message|> <|end|>"""
+
+
+def real(vocabulary):
+    return LLAMA_CPP / "models" / f"ggml-vocab-{vocabulary}.gguf"
 
 
 @contextlib.contextmanager
 def probe(vocabulary):
-    command = [BIN / "grammar_probe", LLAMA_CPP / "models" / f"ggml-vocab-{vocabulary}.gguf"]
+    command = [BIN / "grammar_probe", vocabulary]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
 
         def ask(**question):
@@ -29,7 +37,22 @@ def probe(vocabulary):
 @pytest.fixture(scope="module")
 def ask():
     """In GPT-2's vocabulary every marker is ordinary text."""
-    with probe("gpt-2") as asker:
+    with probe(real("gpt-2")) as asker:
+        yield asker
+
+
+@pytest.fixture(scope="module")
+def ask_in_bytes(tmp_path_factory):
+    """With a token for each byte, and a control token for each marker."""
+    folder = tmp_path_factory.mktemp("bytes")
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(["</s>", *MARKERS.split()])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"eos_token": "</s>"}')
+    with probe(folder) as asker:
         yield asker
 
 
@@ -81,7 +104,7 @@ def test_white_space_is_bounded(ask):
 @pytest.mark.parametrize(
     ("schema", "words"),
     [
-        (record(a={"type": "array", "uniqueItems": True}), "#/properties/a has uniqueItems"),
+        (closed_object(a={"type": "array", "uniqueItems": True}), "#/properties/a has uniqueItems"),
         ({"not": {"type": "null"}}, "has not"),
         ({"if": {"type": "null"}, "then": False}, "has if"),
         ({"contains": {"const": 1}}, "has contains"),
@@ -102,7 +125,7 @@ def test_white_space_is_bounded(ask):
         ({"type": "text"}, 'no type "text"'),
         ({"type": "string", "maxLength": "3"}, "#/maxLength cannot be this string"),
         ({"type": "integer", "minimum": 0.2, "maximum": 0.8}, "no value fits"),
-        (record(a=False), "no value fits"),
+        (closed_object(a=False), "no value fits"),
     ],
 )
 def test_what_cannot_be_enforced_is_refused_by_name(ask, schema, words):
@@ -130,17 +153,20 @@ def test_a_pattern_allows_just_what_it_matches(ask, pattern):
 
 
 def test_the_space_that_sentencepiece_drops_is_not_counted():
-    with probe("llama-spm") as ask:
+    with probe(real("llama-spm")) as ask:
         answer = ask(regex="[ a]{2}", walks=20)
     assert {reply["content"] for reply in replies(answer, 20)} == {"  ", " a", "a ", "aa"}
 
 
 ARGUMENTS = {
-    "write": record(
+    "write": closed_object(
         path={"type": "string"},
         title={"type": "string", "minLength": 1, "maxLength": 8},
         mode={"enum": ["a", "b c"]},
-        lines={"type": "array", "items": record(n={"type": "integer"}, s={"type": "string"})},
+        lines={
+            "type": "array",
+            "items": closed_object(n={"type": "integer"}, s={"type": "string"}),
+        },
         size={"type": ["number", "null"]},
     ),
     "tag": {"type": "object", "additionalProperties": {"type": "string", "pattern": "^[a-z]{2}$"}},
@@ -200,18 +226,23 @@ def check_calls(ask, syntax):
 
 
 @pytest.mark.parametrize("syntax", SYNTAXES)
-def test_calls_with_spelled_markers_are_read_back_valid(ask, syntax):
+def test_calls_are_read_back_valid(ask_in_bytes, syntax):
+    check_calls(ask_in_bytes, syntax)
+
+
+@pytest.mark.parametrize("syntax", ["Hermes", "QwenXml"])
+def test_calls_whose_markers_are_ordinary_text_are_read_back_valid(ask, syntax):
     check_calls(ask, syntax)
 
 
 @pytest.mark.parametrize(("syntax", "vocabulary"), [("QwenXml", "qwen35"), ("Gemma", "gemma-4")])
-def test_calls_with_marker_tokens_are_read_back_valid(syntax, vocabulary):
-    with probe(vocabulary) as ask:
+def test_calls_in_a_real_vocabulary_are_read_back_valid(syntax, vocabulary):
+    with probe(real(vocabulary)) as ask:
         check_calls(ask, syntax)
 
 
 def test_only_a_strict_tool_is_refused_for_its_schema(ask):
-    schema = record(
+    schema = closed_object(
         tags={"type": "array", "items": {"const": 1}, "uniqueItems": True, "maxItems": 1},
         word={"type": "string", "pattern": r"\bx"},
     )

@@ -31,11 +31,14 @@ class GrammarWalker {
     while (reply.size() < most) {
       constraint.fill(mask_);
       if (!constraint.failure().empty()) throw std::runtime_error(constraint.failure());
-      if (!phrases_.empty() && random_.between(0, 1) == 0 && try_phrase(constraint, reply)) continue;
+      if (!phrases_.empty() && random_.between(0, 1) == 0 && try_phrase(constraint, reply))
+        continue;
       const TokenId token = pick();
       reply.push_back(token);
       if (!constraint.accept(token)) {
-        throw std::logic_error("the mask wrongly allowed token " + std::to_string(token) + ", the last of: " + tokenizer_->decode(reply) + constraint.failure());
+        throw std::logic_error("the mask wrongly allowed token " + std::to_string(token) +
+                               ", the last of: " + tokenizer_->decode(reply) +
+                               constraint.failure());
       }
       if (token == end_) return std::vector(reply.begin(), reply.end() - 1);
     }
@@ -73,7 +76,8 @@ class GrammarWalker {
     size_t word = random_.bits() % mask_.size();
     while (mask_[word] == 0) word = (word + 1) % mask_.size();
     const int turn = random_.between(0, 31);
-    return static_cast<TokenId>(word * 32 + (std::countr_zero(std::rotr(mask_[word], turn)) + turn) % 32);
+    return static_cast<TokenId>(word * 32 +
+                                (std::countr_zero(std::rotr(mask_[word], turn)) + turn) % 32);
   }
 
   Random random_{1};

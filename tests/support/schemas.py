@@ -48,7 +48,7 @@ class Record(pydantic.BaseModel):
     price: decimal.Decimal
 
 
-def record(**properties):
+def closed_object(**properties):
     return {
         "type": "object",
         "properties": properties,
@@ -62,7 +62,7 @@ ZOD_EMAIL = (
     r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@"
     r"([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
 )
-ZOD = record(
+ZOD = closed_object(
     count={"type": "integer", "minimum": -SAFE, "maximum": SAFE},
     email={"type": "string", "format": "email", "pattern": ZOD_EMAIL},
     note={"anyOf": [{"not": {}}, {"type": ["string", "null"]}]},
@@ -98,6 +98,13 @@ ZOD_VALUE = {
     "flags": {"x y": True, "": False},
     "same": 0,
 }
+FORMATS = {
+    "time": "08:30:00Z",
+    "duration": "P1Y2MT3H",
+    "hostname": "a-b.example.org",
+    "uri": "ftp://example.org:21/a%20b?c#d",
+    "a-mere-annotation": "",
+}
 
 ENFORCED = {
     "pydantic": (Owner.model_json_schema(), [OWNER]),
@@ -106,6 +113,11 @@ ENFORCED = {
         pydantic.TypeAdapter(pydantic.HttpUrl).json_schema(),
         ["https://example.org/a/b?c=d#e"],
     ),
+    "more formats": (
+        closed_object(**{name: {"format": name} for name in FORMATS}),
+        [FORMATS],
+    ),
+    "email with a length": ({"format": "email", "maxLength": 254}, ["a.b@mail.example.org"]),
     "recursion": (
         Tree.model_json_schema(),
         [{"label": "é\t😀", "children": [{"label": "", "children": [{"label": "c"}]}]}],
@@ -129,7 +141,13 @@ ENFORCED = {
         [{"a": None}, {"b": True, "d": 1}],
     ),
     "oneOf": (
-        {"oneOf": [record(a={"const": 1}), record(b={"const": 1}), {"type": "integer"}]},
+        {
+            "oneOf": [
+                closed_object(a={"const": 1}),
+                closed_object(b={"const": 1}),
+                {"type": "integer"},
+            ]
+        },
         [{"a": 1}, {"b": 1}, 7],
     ),
     "counts of properties": (

@@ -77,7 +77,8 @@ class TextWriter {
 
   Possible escapes(const CharSet& characters) const {
     const CharSet special = characters - plain(characters);
-    if (special.empty() || (style_ == TextStyle::Last && special != characters)) return std::nullopt;
+    if (special.empty() || (style_ == TextStyle::Last && special != characters))
+      return std::nullopt;
     if (style_ != TextStyle::Quoted) {
       const bool is_wide = characters.size() > kMostCharactersBesideEscapes;
       return ebnf::any_of(is_wide && special.contains('\n') ? CharSet::of(U"\n") : special);
@@ -131,15 +132,32 @@ class TextWriter {
     return *ebnf::choice({parts.begin(), parts.end()});
   }
 
-  Expression closed(const Regex& regex) {
-    return rules_->rule(ebnf::sequence({expression(regex), closer_}));
+  // The closer goes into each alternative, so that a count at the end of one has it next.
+  Expression with_closer(const Regex& regex) const {
+    if (regex.kind == Regex::Kind::Choice) {
+      std::vector<Possible> options;
+      options.reserve(regex.parts.size());
+      for (const Regex& part : regex.parts) options.emplace_back(with_closer(part));
+      return *ebnf::choice(options);
+    }
+    if (regex.kind == Regex::Kind::Repeat && regex.times == LengthRange{0, 1}) {
+      return *ebnf::choice({closer_, with_closer(regex.parts[0])});
+    }
+    if (regex.kind != Regex::Kind::Sequence || regex.parts.empty()) {
+      return ebnf::sequence({expression(regex), closer_});
+    }
+    const Regex firsts = Regex::sequence({regex.parts.begin(), regex.parts.end() - 1});
+    return ebnf::sequence({expression(firsts), with_closer(regex.parts.back())});
   }
+
+  Expression closed(const Regex& regex) { return rules_->rule(with_closer(regex)); }
 
   // Most tokens could run from one round of a group into the next, and would have to be tried one
   // by one at every step. An automaton has no such seams.
   Possible whole(const Regex& regex) {
     if (repeats_group(regex) && !has_long_count(regex)) {
-      if (const auto states = build_automaton(regex, kMostStatesByChoice)) return automaton(*states);
+      if (const auto states = build_automaton(regex, kMostStatesByChoice))
+        return automaton(*states);
     }
     return closed(regex);
   }

@@ -8,7 +8,7 @@ namespace weft {
 // How a text is written into a reply.
 enum class TextStyle {
   Bare,
-  Last,  // As it is, then the end of the reply.
+  Last,    // As it is, then the end of the reply.
   Quoted,  // With JSON's escapes, then the closing quote.
   Xml,     // As it is, then the line that closes a parameter.
 };

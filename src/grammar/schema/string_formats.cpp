@@ -10,53 +10,65 @@
 namespace weft {
 namespace {
 
+constexpr std::string_view kHex = "[0-9a-fA-F]";
+constexpr std::string_view kHost = R"([a-zA-Z0-9]+([.-][a-zA-Z0-9]+)*)";
+constexpr std::string_view kTime =
+    R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
+
 std::string date_pattern() {
-  const std::string_view fourth = "(0[48]|[2468][048]|[13579][26])";
-  return fmt::format(R"(([12]\d\d\d-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30))"
-                     R"(|(0[13578]|1[02])-31)|([12]\d{}|(1[26]|2[048])00)-02-29))",
-                     fourth);
+  const std::string_view day =
+      R"((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)";
+  const std::string_view leap_year = R"([12]\d(0[48]|[2468][048]|[13579][26])|(1[26]|2[048])00)";
+  return fmt::format(R"(([12]\d\d\d-({})|({})-02-29))", day, leap_year);
+}
+
+std::string duration_pattern() {
+  const std::string_view days = R"((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D))";
+  const std::string_view hours = R"(T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S))";
+  return fmt::format(R"(P({0}({1})?|{1}|\d+W))", days, hours);
 }
 
 std::string ipv6_pattern() {
-  const std::string_view group = "[0-9a-f]{1,4}";
-  const std::string few = fmt::format("({0}(:{0}){{0,3}})?", group);
-  return fmt::format("({0}:){{7}}{0}|{1}::({0}(:{0}){{0,2}})?", group, few);
+  return fmt::format("({0}:){{7}}{0}|({0}(:{0}){{0,3}})?::({0}(:{0}){{0,2}})?", "[0-9a-f]{1,4}");
+}
+
+// The limited forms are for a maxLength, under which one repeat inside another would leave both
+// very short. A literal follows each of their repeats, so that XGrammar can count it.
+
+std::string email_pattern(bool is_limited) {
+  const std::string_view word = "[a-zA-Z0-9_+-]+";
+  if (!is_limited) return fmt::format(R"({0}(\.{0})*@{1}\.[a-zA-Z]{{2,12}})", word, kHost);
+  return fmt::format(R"(({0}@|{0}\.{0}@)({1}\.|{1}-{1}\.|{1}\.{1}\.)[a-z]{{2,12}})", word,
+                     "[a-z0-9]+");
+}
+
+std::string uri_pattern(bool is_limited) {
+  const std::string_view scheme = "[a-z][a-z0-9]{1,9}://";
+  const std::string_view character = R"([\w.~!$&'()*+,;=:@/?-])";
+  if (!is_limited) {
+    return fmt::format(R"({0}{1}(:\d{{1,4}})?([/?]({2}|%{3}{{2}})*)?(#{2}*)?)", scheme, kHost,
+                       character, kHex);
+  }
+  const std::string path = fmt::format(R"(({0}*|{0}*#[\w.-]{{0,32}}))", character);
+  return fmt::format(R"({0}[a-z0-9]({1}|{1}/{2}|{1}:\d{{1,4}}(/{2})?))", scheme, "[a-z0-9.-]{0,63}",
+                     path);
 }
 
 }  // namespace
 
 std::optional<Regex> string_format(std::string_view name, LengthRange length) {
-  const std::string time =
-      R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
-  const std::string clock = R"(T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S))";
-  const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
-  const std::string label = "[a-zA-Z0-9]+(-[a-zA-Z0-9]+)*";
-  const std::string host = label + R"((\.)" + label + ")*";
-  const std::string word = "[a-zA-Z0-9_+-]+";
-  const std::string hex = "[0-9a-fA-F]";
-  // Under a maxLength these have no repeat inside another, which would leave each very short.
   const bool is_limited = length.most != ebnf::kUnbounded;
-  const std::string path_set = R"([\w.~!$&'()*+,;=:@/?-])";
-  const std::string path = is_limited ? path_set + "*" : "(" + path_set + "|%" + hex + "{2})*";
-  const std::string site = is_limited ? "[a-z0-9][a-z0-9.-]{0,63}" : host;
-  const std::string uri =
-      "[a-z][a-z0-9]{1,9}://" + site + R"((:\d{1,4})?(/)" + path + R"()?(#[\w.-]{0,32})?)";
-  const std::string email =
-      is_limited ? word + R"((\.)" + word + R"()?@([a-z0-9]+[.-]){0,2}[a-z0-9]+\.[a-z]{2,12})"
-                 : word + R"((\.)" + word + ")*@" + host + R"(\.[a-zA-Z]{2,12})";
-
   const std::map<std::string_view, std::string> patterns{
       {"date", date_pattern()},
-      {"time", time},
-      {"date-time", date_pattern() + "T" + time},
-      {"duration",
-       R"(P((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)()" + clock + ")?|" + clock + R"(|\d+W))"},
-      {"email", email},
-      {"hostname", host},
-      {"ipv4", "(" + octet + R"(\.){3})" + octet},
+      {"time", std::string(kTime)},
+      {"date-time", fmt::format("{}T{}", date_pattern(), kTime)},
+      {"duration", duration_pattern()},
+      {"email", email_pattern(is_limited)},
+      {"hostname", std::string(kHost)},
+      {"ipv4", fmt::format(R"(({0}\.){{3}}{0})", R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))")},
       {"ipv6", ipv6_pattern()},
-      {"uuid", hex + "{8}(-" + hex + "{4}){3}-" + hex + "{12}"},
-      {"uri", uri},
+      {"uuid", fmt::format("{0}{{8}}(-{0}{{4}}){{3}}-{0}{{12}}", kHex)},
+      {"uri", uri_pattern(is_limited)},
   };
   const auto found = patterns.find(name);
   if (found == patterns.end()) return std::nullopt;

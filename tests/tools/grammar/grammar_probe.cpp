@@ -5,7 +5,8 @@
 //   tools, choice           in OpenAI's shape; auto, required or a tool's name
 //   syntax, reasoning       the number of a CallSyntax; [OPEN, CLOSE]
 //   texts                   answered by `accepted`: whether each is allowed as a whole reply
-//   walks, phrases          answered by `replies`: those of so many random ones that ended, as parsed
+//   walks, phrases          answered by `replies`: those of so many random ones that ended, as
+//   parsed
 //
 // The answer also has `seconds`, to compile. If the grammar is refused, it has only `error`.
 
@@ -72,11 +73,13 @@ Json answer(const Tokenizer& tokenizer, GrammarCompiler& compiler, const Json& q
   const ReplyRules rules = read_rules(question);
   const Stopwatch watch;
   const std::unique_ptr<Constraint> start = compiler.compile(read_shape(question), rules);
-  Json result{{"seconds", watch.seconds()}, {"accepted", Json::array()}, {"replies", Json::array()}};
+  Json result{
+      {"seconds", watch.seconds()}, {"accepted", Json::array()}, {"replies", Json::array()}};
   for (const std::string text : question.value("texts", Json::array())) {
     const std::unique_ptr<Constraint> constraint = start->clone();
     const auto accept = [&](TokenId token) { return constraint->accept(token); };
-    result["accepted"].push_back(std::ranges::all_of(tokenizer.encode(text), accept) && accept(end));
+    result["accepted"].push_back(std::ranges::all_of(tokenizer.encode(text), accept) &&
+                                 accept(end));
   }
   GrammarWalker walker(tokenizer, end, question.value("phrases", std::vector<std::string>()));
   for (int i = 0; i < question.value("walks", 0); ++i) {

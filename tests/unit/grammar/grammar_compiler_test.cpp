@@ -171,7 +171,8 @@ TEST_F(Grammars, EachLimitOfCompilingIsNamedWhenItIsPassed) {
 
 TEST_F(Grammars, AStackOverflowEndsOnlyTheHelper) {
   std::string schema = R"({"$ref": "#/chain/0", "chain": [)";
-  for (int i = 1; i <= 50000; ++i) schema += fmt::format(R"({{"items":{{"$ref":"#/chain/{}"}}}},)", i);
+  for (int i = 1; i <= 50000; ++i)
+    schema += fmt::format(R"({{"items":{{"$ref":"#/chain/{}"}}}},)", i);
   schema += "true]}";
   EXPECT_THAT([&] { compile(Kind::JsonSchema, schema, {.source_bytes = schema.size()}); },
               fails_with("crashed"));
@@ -236,12 +237,19 @@ TEST_F(Grammars, AReplyThatGrowsTooLargeFails) {
 }
 
 TEST_F(Grammars, WorkIsInterruptedInTheMiddleOfOneToken) {
-  // After the letter, the parser counts through a hundred million empty repeats.
-  const auto constraint = compile(Kind::Ebnf, R"(root ::= "0" "1" "2" s{200,100000000} "!"
-                                                 s ::= "b" s | "")",
-                                  {.burst_seconds = 0.1});
-  accept_bytes(*constraint, "012");
-  std::cout << "FAILURE " << constraint->failure() << "\n";
+  // Left alone, XGrammar would take hours to read this token, and then accept it.
+  const std::string added = fmt::format(R"([{{"id": 262, "content": "</s>", "special": true}},
+                                            {{"id": 263, "content": "1{}"}}])",
+                                        std::string(20000, 'z'));
+  const Tokenizer tokenizer = tiny_tokenizer({{"added_tokens", added}, {"post_processor", "null"}});
+  GrammarCompiler grammars(tokenizer, tokenizer.size(), {262}, {.burst_seconds = 0.1});
+  const char* rules = R"(root ::= "0" one s | "2" one
+                         one ::= "1" | ""
+                         s ::= s s | "z")";
+  const auto constraint = grammars.compile(shape_of(Kind::Ebnf, rules), {});
+  ASSERT_TRUE(constraint->accept('0'));
+  EXPECT_FALSE(constraint->accept(263));
+  EXPECT_THAT(constraint->failure(), HasSubstr("too costly"));
 }
 
 }  // namespace

@@ -1,20 +1,22 @@
 """Random replies under each kind of grammar, judged by `jsonschema` and `re`."""
 
 import contextlib
+import datetime
 import json
 import re
 import subprocess
 
 import jsonschema
+import pydantic
 import pytest
 from locations import BIN, LLAMA_CPP
-from schemas import ENFORCED, closed_object
+from schemas import ENFORCED, Record, closed_object
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 CLOSERS = ['"', '"', "}", "]"]
 MARKERS = """<think> </think> <tool_call> </tool_call> <|python_tag|> [TOOL_CALLS] [CALL_ID] [ARGS]
-    [THINK] [/THINK] <|tool_call|> <|/tool_call|> <|tool_call> <tool_call|> <|"|> <|channel> <channel|>
-    <|start|> <|channel|> <|constrain|> <|message|> <|end|>"""
+    [THINK] [/THINK] <|tool_call|> <|/tool_call|> <|tool_call> <tool_call|> <|"|> <|channel>
+    <channel|> <|start|> <|channel|> <|constrain|> <|message|> <|end|>"""
 
 
 def real(vocabulary):
@@ -59,7 +61,7 @@ def ask_in_bytes(tmp_path_factory):
 def validate(text, schema):
     value = json.loads(text)
     json.dumps(value, ensure_ascii=False).encode()  # It has no lone surrogate.
-    jsonschema.validate(value, schema, format_checker=jsonschema.FormatChecker())
+    jsonschema.validate(value, schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER)
 
 
 def replies(answer, walks):
@@ -94,6 +96,13 @@ def test_a_range_allows_just_the_numbers_in_it(ask, schema):
     validator = jsonschema.Draft202012Validator(schema)
     answer = ask(schema=schema, texts=[str(number) for number in numbers])
     assert answer["accepted"] == [validator.is_valid(number) for number in numbers]
+
+
+@pytest.mark.parametrize("kind", [Record, datetime.time, pydantic.AnyUrl])
+def test_pydantic_reads_the_formats_that_it_asks_for(ask, kind):
+    adapter = pydantic.TypeAdapter(kind)
+    for reply in replies(ask(schema=adapter.json_schema(), walks=20, phrases=CLOSERS), 20):
+        adapter.validate_json(reply["content"])
 
 
 def test_white_space_is_bounded(ask):
@@ -235,7 +244,7 @@ def test_calls_whose_markers_are_ordinary_text_are_read_back_valid(ask, syntax):
     check_calls(ask, syntax)
 
 
-@pytest.mark.parametrize(("syntax", "vocabulary"), [("QwenXml", "qwen35"), ("Gemma", "gemma-4")])
+@pytest.mark.parametrize(("syntax", "vocabulary"), [("QwenXml", "qwen2"), ("Gemma", "gemma-4")])
 def test_calls_in_a_real_vocabulary_are_read_back_valid(syntax, vocabulary):
     with probe(real(vocabulary)) as ask:
         check_calls(ask, syntax)

@@ -130,20 +130,19 @@ def test_tool_choice_forces_valid_calls(babbler, template):
         assert names_called(tool_choice=named) == {("dice",)}
 
 
-def test_speculation_changes_nothing(babbler, quick_server):
+def test_speculation_changes_nothing(babbler):
     # The repeated keys make n-grams that the grammar allows, and the digits some that it does not.
     item = closed_object(the_same_long_key={"type": "integer", "minimum": 0, "maximum": 300})
     fields = of_schema({"type": "array", "items": item, "minItems": 8, "maxItems": 8})
     fields |= {"logprobs": True, "max_tokens": 600}
-    config = {"speculative_config": {"decoding_type": "NGram", "max_draft_len": 4}}
-    with serve(babbler, config=config) as drafting:
+    with serve(babbler, "--speculate", "off") as plain, serve(babbler) as drafting:
         for sampling in ({"temperature": 0}, {"n": 3}):
-            plain = choices(quick_server, **fields, **sampling)
-            assert choices(drafting, **fields, **sampling) == plain
-            assert {choice["finish_reason"] for choice in plain} == {"stop"}
+            expected = choices(plain, **fields, **sampling)
+            assert choices(drafting, **fields, **sampling) == expected
+            assert {choice["finish_reason"] for choice in expected} == {"stop"}
+        assert plain.metrics()["weft_drafted_tokens_total"] == 0
         metrics = drafting.metrics()
     assert metrics["weft_drafted_tokens_total"] > metrics["weft_accepted_tokens_total"] > 0
-    assert quick_server.metrics()["weft_drafted_tokens_total"] == 0
 
 
 ENDLESS = {"type": "null", "allOf": [{"anyOf": [{"minimum": 0}, {"maximum": 9}]}] * 40}

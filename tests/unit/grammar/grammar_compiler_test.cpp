@@ -237,15 +237,15 @@ TEST_F(Grammars, AReplyThatGrowsTooLargeFails) {
 }
 
 TEST_F(Grammars, WorkIsInterruptedInTheMiddleOfOneToken) {
-  // Left alone, XGrammar would take hours to read this token, and then accept it.
+  // Left alone, XGrammar would take many seconds to read this token, and then accept it.
   const std::string added = fmt::format(R"([{{"id": 262, "content": "</s>", "special": true}},
                                             {{"id": 263, "content": "1{}"}}])",
-                                        std::string(20000, 'z'));
+                                        std::string(1000, 'z'));
   const Tokenizer tokenizer = tiny_tokenizer({{"added_tokens", added}, {"post_processor", "null"}});
   GrammarCompiler grammars(tokenizer, tokenizer.size(), {262}, {.burst_seconds = 0.1});
   const char* rules = R"(root ::= "0" one s | "2" one
                          one ::= "1" | ""
-                         s ::= s s | "z")";
+                         s ::= s s s | s s | "z")";
   const auto constraint = grammars.compile(shape_of(Kind::Ebnf, rules), {});
   ASSERT_TRUE(constraint->accept('0'));
   EXPECT_FALSE(constraint->accept(263));

@@ -79,6 +79,10 @@ Expression sequence(const std::vector<Expression>& parts) {
   return joined.empty() ? kEmpty : joined;
 }
 
+Possible both(const Possible& first, const Possible& second) {
+  return first && second ? Possible(sequence({*first, *second})) : std::nullopt;
+}
+
 Possible choice(const std::vector<Possible>& options) {
   std::vector<Expression> possible;
   for (const Possible& option : options) {

@@ -28,6 +28,7 @@ Expression any_of(const CharSet& characters);
 Expression counted(const CharSet& characters, int least, int most);
 Expression repeat(const Expression& part, int least, int most);
 Expression sequence(const std::vector<Expression>& parts);
+Possible both(const Possible& first, const Possible& second);
 Possible choice(const std::vector<Possible>& options);
 
 class Rules {

@@ -61,7 +61,9 @@ def ask_in_bytes(tmp_path_factory):
 def validate(text, schema):
     value = json.loads(text)
     json.dumps(value, ensure_ascii=False).encode()  # It has no lone surrogate.
-    jsonschema.validate(value, schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER)
+    jsonschema.validate(
+        value, schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER
+    )
 
 
 def replies(answer, walks):

@@ -1,7 +1,6 @@
 """JSON Schemas as clients send them, each with values that a reply must be able to give."""
 
 import datetime
-import decimal
 import enum
 import ipaddress
 import uuid
@@ -45,7 +44,6 @@ class Record(pydantic.BaseModel):
     day: datetime.date
     moment: datetime.datetime
     address: ipaddress.IPv4Address | ipaddress.IPv6Address
-    price: decimal.Decimal
 
 
 def closed_object(**properties):
@@ -88,7 +86,6 @@ RECORD = {
     "day": "2024-02-29",
     "moment": "1999-12-31T23:59:59.5+01:00",
     "address": "fe80::1",
-    "price": "-1.50",
 }
 ZOD_VALUE = {
     "count": SAFE,
@@ -118,6 +115,7 @@ ENFORCED = {
         [FORMATS],
     ),
     "email with a length": ({"format": "email", "maxLength": 254}, ["a.b@mail.example.org"]),
+    "decimal": ({"pattern": r"^(?!^[-+.]*$)[+-]?0*\d*\.?\d*$"}, ["-1.50"]),
     "recursion": (
         Tree.model_json_schema(),
         [{"label": "é\t😀", "children": [{"label": "", "children": [{"label": "c"}]}]}],

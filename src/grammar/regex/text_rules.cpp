@@ -69,7 +69,7 @@ class TextWriter {
  private:
   // Those that stand for themselves. In XML, a < could begin the markup that ends the text.
   CharSet plain(const CharSet& characters) const {
-    if (style_ == TextStyle::Bare) return characters;
+    if (style_ == TextStyle::Bare || style_ == TextStyle::XmlKey) return characters;
     if (style_ == TextStyle::Last) return characters - CharSet(kEndPiece[0], kEndPiece[0]);
     if (style_ == TextStyle::Xml) return characters - CharSet::of(U"\n<");
     return characters - CharSet(0, 0x1f) - CharSet::of(U"\"\\");
@@ -234,6 +234,7 @@ class TextWriter {
 
 std::string text_closer(TextStyle style) {
   if (style == TextStyle::Xml) return fmt::format("\n{}", qwen_xml::kParameterEnd);
+  if (style == TextStyle::XmlKey) return ">\n";
   if (style == TextStyle::Last) return std::string(kEndPiece);
   return style == TextStyle::Quoted ? "\"" : "";
 }

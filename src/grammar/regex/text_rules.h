@@ -8,6 +8,7 @@ namespace weft {
 // How a text is written into a reply.
 enum class TextStyle {
   Bare,
+  XmlKey,  // As it is, then the end of its tag.
   Last,    // As it is, then the end of the reply.
   Quoted,  // With JSON's escapes, then the closing quote.
   Xml,     // As it is, then the line that closes a parameter.

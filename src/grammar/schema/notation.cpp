@@ -70,18 +70,22 @@ ebnf::Expression Notation::key(const std::string& name) const {
 }
 
 ebnf::Possible Notation::key(const Regex& pattern, LengthRange length) const {
-  const bool is_free = pattern == Regex::any_text() && length == LengthRange{};
-  const bool is_bare = kind_ == Kind::XmlArguments || (kind_ == Kind::Gemma && is_free);
-  if (kind_ == Kind::XmlArguments) length.most = std::min(length.most, kLongestXmlKey);
-  const Regex names =
-      is_bare ? Regex::all_of({pattern, parse_regex(kBareKey, RegexMatch::Whole)}) : pattern;
-  const ebnf::Possible name =
-      write_text_rules(*rules_, names, length, is_bare ? TextStyle::Bare : TextStyle::Quoted);
-  if (!name) return std::nullopt;
+  const Regex bare = Regex::all_of({pattern, parse_regex(kBareKey, RegexMatch::Whole)});
   if (kind_ == Kind::XmlArguments) {
-    return ebnf::sequence({ebnf::literal(qwen_xml::kParameter), *name, ebnf::literal(">\n")});
+    length.most = std::min(length.most, kLongestXmlKey);
+    return ebnf::both(ebnf::literal(qwen_xml::kParameter),
+                      write_text_rules(*rules_, bare, length, TextStyle::XmlKey));
   }
-  return ebnf::sequence({ebnf::literal(is_bare ? "" : "\""), *name, json_colon(*rules_)});
+  const bool is_free = pattern == Regex::any_text() && length == LengthRange{};
+  const ebnf::Possible name = kind_ == Kind::Gemma && is_free
+                                  ? write_text_rules(*rules_, bare, length, TextStyle::Bare)
+                                  : quoted(pattern, length);
+  return ebnf::both(name, json_colon(*rules_));
+}
+
+ebnf::Possible Notation::quoted(const Regex& pattern, LengthRange length) const {
+  return ebnf::both(ebnf::literal("\""),
+                    write_text_rules(*rules_, pattern, length, TextStyle::Quoted));
 }
 
 ebnf::Expression Notation::constant(const Json& value) const {
@@ -107,8 +111,7 @@ ebnf::Possible Notation::string(const Regex& pattern, LengthRange length) const 
     const ebnf::Expression quote = rules_->marker(gemma::kQuote);
     return ebnf::sequence({quote, rules_->free_text({gemma::kQuote}), quote});
   }
-  const ebnf::Possible text = write_text_rules(*rules_, pattern, length, TextStyle::Quoted);
-  return text ? ebnf::Possible(ebnf::sequence({ebnf::literal("\""), *text})) : std::nullopt;
+  return quoted(pattern, length);
 }
 
 ebnf::Expression Notation::closed(const ebnf::Expression& value) const {

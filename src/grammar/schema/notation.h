@@ -44,6 +44,7 @@ class Notation {
   ebnf::Expression closed(const ebnf::Expression& value) const;
 
  private:
+  ebnf::Possible quoted(const Regex& pattern, LengthRange length) const;
   ebnf::Expression gemma_constant(const Json& value) const;
 
   ebnf::Rules* rules_;

@@ -11,15 +11,12 @@
 namespace weft {
 namespace {
 
+using ebnf::both;
 using ebnf::Expression;
 using ebnf::kUnbounded;
 using ebnf::Possible;
 
 int one_fewer(int count) { return count == kUnbounded ? count : std::max(count - 1, 0); }
-
-Possible both(const Possible& first, const Possible& second) {
-  return first && second ? Possible(ebnf::sequence({*first, *second})) : std::nullopt;
-}
 
 class SchemaWriter {
  public:

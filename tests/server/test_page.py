@@ -37,6 +37,12 @@ def script(quick_server):
         yield server
 
 
+@pytest.fixture
+def long_server(long_babbler):
+    with serve(long_babbler) as server:
+        yield server
+
+
 def plain(html):
     """Without the attributes and wrappers that only style it."""
     extras = r' (class|tabindex|title|target|rel)="[^"]*"|</?(figure|div)[^>]*>|<figcap.*?caption>'
@@ -73,13 +79,11 @@ def test_a_chat_shows_what_the_api_answers_and_remembers_it(visit, quick_server)
     assert loaded and all(entry["name"].startswith(quick_server.url) for entry in loaded)
 
 
-def test_stop_ends_the_servers_work_and_the_plots_show_it(visit, server):
-    cancelled = 'weft_replies_total{finish="cancelled"}'
-    before = server.metrics()[cancelled]
-    page = visit(server)
+def test_stop_ends_the_servers_work_and_the_plots_show_it(visit, long_server):
+    page = visit(long_server)
     # No setting keeps a reply from ending, so one is borrowed.
     page.driver.execute_script("arguments[0].name = 'min_tokens'", page.find("[name=seed]"))
-    page.set(min_tokens=8000)
+    page.set(min_tokens=130_000)
     page.send("Tell a long story.")
     page.wait_for_texts("#running", "1")
     wait_for(lambda: page.texts("#throughput b")[0] not in ("–", "0"), "a rate")
@@ -93,7 +97,7 @@ def test_stop_ends_the_servers_work_and_the_plots_show_it(visit, server):
     assert page.texts(".markdown") != [""]
     assert page.focused() == page.find("#send")
     page.wait_for_texts("#running", "0")
-    assert server.metrics()[cancelled] == before + 1
+    assert long_server.metrics()['weft_replies_total{finish="cancelled"}'] == 1
 
 
 def test_the_key_is_asked_for_and_errors_say_why(visit, babbler):

@@ -118,9 +118,7 @@ std::optional<http::Response> Routes::screen(const http::RequestHead& head) {
   if (!is_post && !find_get(head.path)) {
     return refusal(head, 404, fmt::format("there is no route {}", quote_json(head.path)));
   }
-  if (is_post ? head.method == "POST" : head.method == "GET" || head.method == "HEAD") {
-    return std::nullopt;
-  }
+  if (head.method == (is_post ? "POST" : "GET")) return std::nullopt;
   const char* allowed = is_post ? "POST" : "GET, HEAD";
   http::Response response =
       refusal(head, 405, fmt::format("{} takes {}, and not {}", head.path, allowed, head.method));

@@ -83,7 +83,7 @@ def test_stop_ends_the_servers_work_and_the_plots_show_it(visit, long_server):
     page = visit(long_server)
     # No setting keeps a reply from ending, so one is borrowed.
     page.driver.execute_script("arguments[0].name = 'min_tokens'", page.find("[name=seed]"))
-    page.set(min_tokens=130_000)
+    page.set(min_tokens=130_000, temperature=1)
     page.send("Tell a long story.")
     page.wait_for_texts("#running", "1")
     wait_for(lambda: page.texts("#throughput b")[0] not in ("–", "0"), "a rate")

@@ -66,7 +66,7 @@ def document(seed):
 
 def chat(client, text, **options):
     messages = [{"role": "user", "content": text}]
-    options = {"max_tokens": 4, "temperature": 0} | options
+    options = {"max_tokens": 4, "temperature": 1, "seed": 1} | options
     return client.chat.completions.create(model="any", messages=messages, **options)
 
 

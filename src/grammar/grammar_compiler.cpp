@@ -25,30 +25,31 @@ xgrammar::TokenizerInfo index_vocabulary(const GrammarVocabulary& vocabulary) {
   return {vocabulary.pieces, xgrammar::VocabType::RAW, std::nullopt, vocabulary.end_tokens};
 }
 
-xgrammar::Grammar parse_rules(const std::string& rules, const std::string& root) {
-  try {
-    return xgrammar::Grammar::FromEBNF(rules, root);
-  } catch (const std::runtime_error& error) {
-    std::string_view reason = error.what();  // "[time] file:line: reason\n"
-    if (const size_t place = reason.find(": "); place != reason.npos) {
-      reason.remove_prefix(place + 2);
-    }
-    fail("the grammar is not valid: {:.300}", reason.substr(0, reason.find('\n')));
+// XGrammar's are "[time] file:line: reason\n".
+[[noreturn]] void report_grammar_error(std::string_view message) {
+  if (const size_t place = message.find(": "); place != message.npos) {
+    message.remove_prefix(place + 2);
   }
+  fail("the grammar is not valid: {:.300}", message.substr(0, message.find('\n')));
 }
 
 // The helper's work: from a vocabulary and a plan to XGrammar's tables.
-std::string compile_tables(std::string_view input) {
+std::string compile_tables(std::string_view input) try {
   Unpacker unpacker(input);
   const GrammarVocabulary vocabulary = unpack_vocabulary(unpacker);
   const ReplyPlan plan = read_plan(unpacker.rest());
   if (plan.format && plan.format->kind == OutputFormat::Kind::Ebnf) {
     ebnf::check_is_plain(plan.format->source);
-    parse_rules(plan.format->source, "root");  // Alone, so that errors speak only of these rules.
+    xgrammar::Grammar::FromEBNF(plan.format->source);  // Alone, so that errors speak only of it.
   }
-  const xgrammar::Grammar grammar = parse_rules(write_reply_grammar(plan), kReplyRule);
+  const std::string rules = write_reply_grammar(plan);
   xgrammar::GrammarCompiler compiler(index_vocabulary(vocabulary), /*max_threads=*/1);
-  return pack_tables(compiler.CompileGrammar(grammar));
+  // As text. A parsed grammar is printed and parsed again, which makes one character of \x01 and a.
+  return pack_tables(compiler.CompileGrammar(rules, kReplyRule));
+} catch (const Error&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  report_grammar_error(error.what());
 }
 
 void check_source_size(std::string_view what, const std::string& source, size_t most) {

@@ -153,6 +153,7 @@ def test_what_cannot_be_enforced_is_refused_by_name(ask, schema, words):
         r"(?=.*\d)(?!.*00)[a-b0-1]{3,5}",
         r"^a$|^(b|c)*d$",
         r".{2,4}",
+        r"a?[^a]{1,3}",
     ],
 )
 def test_a_pattern_allows_just_what_it_matches(ask, pattern):

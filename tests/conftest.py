@@ -25,7 +25,8 @@ def babbler(tmp_path_factory):
     from tiny_models import Recipe, save
 
     folder = tmp_path_factory.mktemp("babbler")
-    settings = {"vocab_size": VOCABULARY, "hidden_size": 64, "tie_word_embeddings": True}
+    # With tied embeddings, it would only repeat the prompt's last token.
+    settings = {"vocab_size": VOCABULARY, "hidden_size": 64, "tie_word_embeddings": False}
     save(Recipe("llama", settings), folder, torch.bfloat16)
     save_chat_tokenizer(folder)
     return folder

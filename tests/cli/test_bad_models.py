@@ -21,7 +21,7 @@ def run_error(model, **options):
 
 @pytest.fixture(scope="module")
 def gguf_bytes(babbler, tmp_path_factory):
-    path = convert(babbler, tmp_path_factory.mktemp("gguf") / "whole.gguf", "MOSTLY_BF16")
+    path = convert(babbler, tmp_path_factory.mktemp("gguf") / "whole.gguf", "MOSTLY_BF16", "gpt-2")
     assert weft("run", path, *ASK).out == weft("run", babbler, *ASK).out
     return path.read_bytes()
 

@@ -1,5 +1,6 @@
 """Help, tokenize, info, bench, perplexity's output, and the example program."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -9,7 +10,7 @@ from command_line import attempt, environment, refusal, weft, weft_json
 from locations import BIN, ROOT, SMOLLM2
 from tokenizers import Tokenizer
 
-COMMANDS = ["run", "generate", "pull", "tokenize", "perplexity", "info", "bench"]
+COMMANDS = ["run", "serve", "generate", "pull", "tokenize", "perplexity", "info", "bench"]
 
 
 def test_help_lists_every_command():
@@ -44,6 +45,7 @@ def test_version_is_one_line():
     assert re.fullmatch(r"weft \d+\.\d+\.\d+\n", weft("--version").out)
 
 
+@pytest.mark.skipif("WEFT_TEST_SMOLLM2" in os.environ, reason="the model is not from the hub")
 def test_a_hub_name_finds_what_huggingface_hub_has_cached(smollm2):
     assert f" {smollm2}\n" in weft("info", SMOLLM2).out
 

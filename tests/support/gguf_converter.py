@@ -41,8 +41,11 @@ def _counted_tokenizer(folder, size):
         path.unlink()
 
 
-def convert(folder, out, file_type="ALL_F32", **options):
-    """A folder with no tokenizer gives a file with no vocabulary."""
+def convert(folder, out, file_type="ALL_F32", pre_tokenizer=None, **options):
+    """A folder with no tokenizer gives a file with no vocabulary.
+
+    The converter knows only published tokenizers. For another, name its `pre_tokenizer`.
+    """
     with _bundled_gguf(), torch.inference_mode(), contextlib.ExitStack() as stack:
         conversion = importlib.import_module("conversion")
         file_types = importlib.import_module("gguf").LlamaFileType
@@ -54,6 +57,8 @@ def convert(folder, out, file_type="ALL_F32", **options):
         text = settings.get("text_config", settings)
         converter_class.no_mtp = not text.get("mtp_num_hidden_layers")
         converter = converter_class(folder, file_types[file_type], out, **options)
+        if pre_tokenizer:
+            converter.get_vocab_base_pre = lambda _: pre_tokenizer
         if not (folder / "tokenizer.json").exists():
             stack.enter_context(_counted_tokenizer(folder, text["vocab_size"]))
             inner = getattr(converter, "impl", converter)

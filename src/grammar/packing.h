@@ -40,7 +40,7 @@ class Unpacker {
   template <class T>
   T get() {
     T value{};
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 

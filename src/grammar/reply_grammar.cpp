@@ -41,7 +41,7 @@ class ReplyWriter {
     const std::string& close = plan_->chat_format.reasoning_close;
     const bool may_reason = plan_->start == ReplyStart::Fresh && !open.empty();
     const Possible made_calls = calls();
-    const Expression answer = tagged_answer(made_calls, plan_->drops_first_space);
+    Expression answer = tagged_answer(made_calls, plan_->drops_first_space);
     if (!may_reason && plan_->start != ReplyStart::Reasoning) return answer;
 
     const Expression padding = ebnf::repeat(literal("\n"), 0, pads_reasoning(open) ? 2 : 0);
@@ -108,9 +108,10 @@ class ReplyWriter {
   // One call, or several, with all their markers.
   Possible calls() {
     std::vector<Possible> options;
+    options.reserve(plan_->tools.size());
     for (const ReplyPlan::Tool& tool : plan_->tools) options.emplace_back(call(tool));
     if (options.empty()) return std::nullopt;
-    const Expression one = rules_.rule(*ebnf::choice(options));
+    Expression one = rules_.rule(*ebnf::choice(options));
     const Expression open = rules_.marker(markers_.open);
     const Expression close = rules_.marker(markers_.close);
     const Expression line = literal("\n");
@@ -133,7 +134,7 @@ class ReplyWriter {
   }
 
   Expression several(const Expression& part, const Expression& separator) {
-    const Expression one = rules_.rule(part);
+    Expression one = rules_.rule(part);
     if (plan_->one_call) return one;
     return rules_.rule(
         sequence({one, ebnf::repeat(sequence({separator, one}), 0, ebnf::kUnbounded)}));

@@ -88,6 +88,14 @@ TEST_F(Grammars, AMaskHasEveryTokenThatFitsAndTheEndOnlyWhereTheTextIsWhole) {
   EXPECT_THAT(constraint->failure(), IsEmpty());
 }
 
+TEST_F(Grammars, AClassOfWideCharactersIsNotMistakenForOneOfBytes) {
+  // U+0162 ends in the byte of b.
+  const auto constraint = compile(Kind::Ebnf, R"(root ::= "0" more [\u0162-\u0163] "!"
+                                                 more ::= "a" more | "")");
+  ASSERT_TRUE(constraint->accept('0'));
+  EXPECT_THAT(allowed(*constraint), ElementsAre('a', 0xc5, kLetterA, kAa));
+}
+
 TEST_F(Grammars, DraftsCanBeTakenBackEvenPastTheEndAndClonesGoTheirOwnWay) {
   const auto constraint = compile(Kind::Ebnf, R"-(root ::= "(" root ")" | "x")-");
   ASSERT_TRUE(constraint->accept('('));

@@ -113,7 +113,7 @@ def test_each_key_changes_the_reply_as_its_flag_does_in_run(babbler):
         (warm, {"top_p": 0.05}),
         (warm, {"min_p": 0.5}),
         (repeating, {"stop": Tokenizer.from_file(str(babbler / "tokenizer.json")).decode([1000])}),
-        ({}, {"repetition_penalty": 50}),
+        (repeating, {"repetition_penalty": 50}),
         (repeating, {"presence_penalty": 20}),
         (repeating, {"frequency_penalty": 6}),
         (ending, {"ignore_eos": True}),

@@ -32,6 +32,7 @@ def test_a_wrong_path_or_method_is_named(quick_server):
     assert wrong.json()["type"] == "error"
 
 
+@pytest.mark.filterwarnings("ignore:deprecated")  # The client says so of completions.
 def test_a_served_name_is_listed_and_required(babbler):
     name = 'team/my "model"'
     with serve(babbler, "--served-model-name", name, config={"max_seq_len": 300}) as server:

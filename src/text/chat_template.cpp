@@ -247,7 +247,8 @@ std::optional<ChatTemplate> ChatTemplate::from_sources(const Sources& sources) {
   return result;
 }
 
-std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::path& folder, const std::filesystem::path& replacement) {
+std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::path& folder,
+                                                      const std::filesystem::path& replacement) {
   Sources sources;
   if (const auto path = folder / "additional_chat_templates/tool_use.jinja"; is_file(path)) {
     sources.file = path;
@@ -272,7 +273,8 @@ std::optional<ChatTemplate> ChatTemplate::from_folder(const std::filesystem::pat
   return from_sources(sources);
 }
 
-std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file, const std::filesystem::path& replacement) {
+std::optional<ChatTemplate> ChatTemplate::from_gguf(const GgufFile& file,
+                                                    const std::filesystem::path& replacement) {
   static constexpr std::pair<const char*, const char*> kTokenKeys[] = {
       {"bos_token", "tokenizer.ggml.bos_token_id"},
       {"eos_token", "tokenizer.ggml.eos_token_id"},

@@ -50,8 +50,10 @@ class ChatTemplate {
 
   // Each gives nothing if the model has no template. A template named tool_use is used for chats
   // with tools. The Jinja file `replacement`, if one is named, stands in for all of the model's.
-  static std::optional<ChatTemplate> from_folder(const std::filesystem::path& folder, const std::filesystem::path& replacement = {});
-  static std::optional<ChatTemplate> from_gguf(const GgufFile& file, const std::filesystem::path& replacement = {});
+  static std::optional<ChatTemplate> from_folder(const std::filesystem::path& folder,
+                                                 const std::filesystem::path& replacement = {});
+  static std::optional<ChatTemplate> from_gguf(const GgufFile& file,
+                                               const std::filesystem::path& replacement = {});
 
   // `messages` is a list in OpenAI's shape. Fields that are null are left out, reasoning is offered
   // as both reasoning_content and thinking, and a tool call's arguments are parsed into a map.

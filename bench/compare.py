@@ -124,7 +124,7 @@ def serving_rows(model: Model, options: argparse.Namespace) -> Rows:
 def http_rows(model: Model, options: argparse.Namespace) -> Rows:
     for clients in options.clients:
         # The target is within the noise of a few pairs.
-        direct, served = serving_load.http_rates(model, options.threads, clients, 2 * options.pairs)
+        direct, served = serving_load.http_rates(model, options.threads, clients, 8 * options.pairs)
         ratios = [ours / base for ours, base in zip(served, direct, strict=True)]
         cost = 1 - statistics.median(ratios)
         rates = [f"{statistics.median(rates):.1f}" for rates in (direct, served)]

@@ -43,12 +43,28 @@ std::span<const float> Sampler::edited(std::span<const float> logits, const Samp
   return edited_;
 }
 
+// Vectors find the best stretch, so that only one is searched a logit at a time.
+TokenId Sampler::likeliest(std::span<const float> logits) const {
+  constexpr size_t kStretch = 1024;
+  float largest = -INFINITY;
+  size_t best = 0;
+  for (size_t first = 0; first < logits.size(); first += kStretch) {
+    const float own =
+        kernels_.maximum(logits.subspan(first, std::min(kStretch, logits.size() - first)));
+    if (std::isnan(own)) return kNoToken;
+    if (own <= largest) continue;
+    largest = own;
+    best = first;
+  }
+  if (!std::isfinite(largest)) return kNoToken;
+  return static_cast<TokenId>(std::find(logits.begin() + best, logits.end(), largest) -
+                              logits.begin());
+}
+
 TokenId Sampler::pick(std::span<const float> logits, const SampleRow& row) {
+  if (row.temperature < kMinTemperature || row.top_k == 1) return likeliest(logits);
   const float largest = kernels_.maximum(logits);
   if (!std::isfinite(largest)) return kNoToken;
-  if (row.temperature < kMinTemperature || row.top_k == 1) {
-    return static_cast<TokenId>(std::ranges::find(logits, largest) - logits.begin());
-  }
 
   weights_.resize(logits.size());
   double mass = kernels_.exponentials(logits, largest, 1 / row.temperature, weights_.data());

@@ -21,6 +21,7 @@ class Sampler {
 
  private:
   std::span<const float> edited(std::span<const float> logits, const SampleRow& row);
+  TokenId likeliest(std::span<const float> logits) const;
   TokenId pick(std::span<const float> logits, const SampleRow& row);
   double keep_likeliest(std::span<const float> logits, size_t max_count, double max_mass);
   void report_logprobs(std::span<const float> logits, int count, Token& out);

@@ -19,8 +19,7 @@ size_t count_entries(const std::vector<Token>& tokens) {
 
 class StreamRecipient : public Recipient, public std::enable_shared_from_this<StreamRecipient> {
  public:
-  StreamRecipient(Delivery delivery, Executor in_order)
-      : to_(std::move(delivery)), in_order_(std::move(in_order)), unfinished_(to_.replies) {
+  explicit StreamRecipient(Delivery delivery) : to_(std::move(delivery)), unfinished_(to_.replies) {
     http::Response response;
     response.content_type = "text/event-stream";
     response.body = to_.writer->begin();
@@ -31,11 +30,11 @@ class StreamRecipient : public Recipient, public std::enable_shared_from_this<St
 
   bool has_left() const override { return to_.client->has_left(); }
 
-  void take(ReplyUpdate update) override {
+  Task take(ReplyUpdate update) override {
     if (update.finish != FinishReason::None) to_.client->hold(--unfinished_);
-    in_order_([self = shared_from_this(), update = std::move(update), is_last = unfinished_ == 0] {
+    return [self = shared_from_this(), update = std::move(update), is_last = unfinished_ == 0] {
       self->send(update, is_last);
-    });
+    };
   }
 
  private:
@@ -57,27 +56,27 @@ class StreamRecipient : public Recipient, public std::enable_shared_from_this<St
   }
 
   Delivery to_;
-  Executor in_order_;
   int unfinished_;
 };
 
 class WholeRecipient : public Recipient, public std::enable_shared_from_this<WholeRecipient> {
  public:
-  WholeRecipient(Delivery delivery, Executor quick, Executor slow)
+  WholeRecipient(Delivery delivery, Executor slow)
       : to_(std::move(delivery)),
-        quick_(std::move(quick)),
         slow_(std::move(slow)),
         replies_(to_.replies),
         unfinished_(to_.replies) {}
 
   bool has_left() const override { return to_.client->has_left(); }
 
-  void take(ReplyUpdate update) override {
+  Task take(ReplyUpdate update) override {
     if (update.finish != FinishReason::None) to_.client->hold(--unfinished_);
     if (!has_left()) keep(std::move(update));
-    if (unfinished_ > 0 || (has_left() && !error_)) return;
-    const Executor& executor = entries_ <= kQuickEntries ? quick_ : slow_;
-    executor([self = shared_from_this()] { self->send(); });
+    if (unfinished_ > 0 || (has_left() && !error_)) return nullptr;
+    Task task = [self = shared_from_this()] { self->send(); };
+    if (entries_ <= kQuickEntries) return task;
+    slow_(std::move(task));
+    return nullptr;
   }
 
  private:
@@ -105,7 +104,6 @@ class WholeRecipient : public Recipient, public std::enable_shared_from_this<Who
   }
 
   Delivery to_;
-  Executor quick_;
   Executor slow_;
   std::vector<ReplyUpdate> replies_;
   int unfinished_;
@@ -115,12 +113,12 @@ class WholeRecipient : public Recipient, public std::enable_shared_from_this<Who
 
 }  // namespace
 
-std::shared_ptr<Recipient> deliver_as_stream(Delivery delivery, Executor in_order) {
-  return std::make_shared<StreamRecipient>(std::move(delivery), std::move(in_order));
+std::shared_ptr<Recipient> deliver_as_stream(Delivery delivery) {
+  return std::make_shared<StreamRecipient>(std::move(delivery));
 }
 
-std::shared_ptr<Recipient> deliver_whole(Delivery delivery, Executor quick, Executor slow) {
-  return std::make_shared<WholeRecipient>(std::move(delivery), std::move(quick), std::move(slow));
+std::shared_ptr<Recipient> deliver_whole(Delivery delivery, Executor slow) {
+  return std::make_shared<WholeRecipient>(std::move(delivery), std::move(slow));
 }
 
 }  // namespace weft

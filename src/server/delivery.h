@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "server/api/api.h"
@@ -11,8 +10,6 @@
 // engine's.
 namespace weft {
 
-using Executor = std::function<void(std::function<void()>)>;
-
 struct Delivery {
   std::shared_ptr<Client> client;
   std::unique_ptr<ReplyWriter> writer;  // Open.
@@ -22,10 +19,10 @@ struct Delivery {
   int failure_status = 500;
 };
 
-// Begins the stream. `in_order` must run its tasks one after another.
-std::shared_ptr<Recipient> deliver_as_stream(Delivery delivery, Executor in_order);
+// Begins the stream.
+std::shared_ptr<Recipient> deliver_as_stream(Delivery delivery);
 
-// `quick` is for tasks of a few milliseconds at most.
-std::shared_ptr<Recipient> deliver_whole(Delivery delivery, Executor quick, Executor slow);
+// `slow` words an answer that would take more than a few milliseconds.
+std::shared_ptr<Recipient> deliver_whole(Delivery delivery, Executor slow);
 
 }  // namespace weft

@@ -2,8 +2,8 @@
 
 namespace weft {
 
-EngineThread::EngineThread(EngineCore& engine, Metrics& metrics, std::function<void()> on_failure)
-    : engine_(engine), metrics_(metrics) {
+EngineThread::EngineThread(EngineCore& engine, Metrics& metrics, Executor in_order, Task on_failure)
+    : engine_(engine), metrics_(metrics), in_order_(std::move(in_order)) {
   thread_ = std::jthread([this, on_failure = std::move(on_failure)](const std::stop_token& stop) {
     try {
       run(stop);
@@ -73,15 +73,21 @@ void EngineThread::step() {
 void EngineThread::deliver(std::vector<ReplyUpdate> updates) {
   const Scheduler& scheduler = engine_.scheduler();
   metrics_.set_load(scheduler.running(), scheduler.preemptions(), engine_.cache());
+  std::vector<Task> tasks;
   for (ReplyUpdate& update : updates) {
     const auto found = jobs_.find(update.id);
     RunningJob& job = found->second;
     metrics_.count_output(update, job.records[update.index]);
     if (update.finish != FinishReason::None) --job.unfinished;
     update.index += job.first_index;
-    job.recipient->take(std::move(update));
+    if (Task task = job.recipient->take(std::move(update))) tasks.push_back(std::move(task));
     if (job.unfinished == 0) jobs_.erase(found);
   }
+  if (tasks.empty()) return;
+  // All at once, since each waking of another thread takes a core from the model.
+  in_order_([tasks = std::move(tasks)] {
+    for (const Task& task : tasks) task();
+  });
 }
 
 }  // namespace weft

@@ -12,6 +12,9 @@
 
 namespace weft {
 
+using Task = std::function<void()>;
+using Executor = std::function<void(Task)>;
+
 // Whoever waits for some replies. It is called between steps, so it must be quick.
 class Recipient {
  public:
@@ -19,8 +22,9 @@ class Recipient {
 
   // Once this is true, its replies are cancelled before the next step.
   virtual bool has_left() const = 0;
-  // Indices run on from one job to the next. Each reply's last update has a finish.
-  virtual void take(ReplyUpdate update) = 0;
+  // Indices run on from one job to the next. Each reply's last update has a finish. Returns what
+  // is left to do on another thread, or null. Such tasks run in order, and must not throw.
+  virtual Task take(ReplyUpdate update) = 0;
 };
 
 struct Submission {
@@ -32,8 +36,9 @@ struct Submission {
 // The one thread that steps the engine.
 class EngineThread {
  public:
-  // If the engine throws, the thread calls `on_failure` and ends.
-  EngineThread(EngineCore& engine, Metrics& metrics, std::function<void()> on_failure);
+  // `in_order` runs the recipients' tasks. If the engine throws, the thread calls `on_failure` and
+  // ends.
+  EngineThread(EngineCore& engine, Metrics& metrics, Executor in_order, Task on_failure);
 
   // Any thread may call it.
   void submit(Submission submission);
@@ -56,6 +61,7 @@ class EngineThread {
 
   EngineCore& engine_;
   Metrics& metrics_;
+  Executor in_order_;
   std::map<RequestId, RunningJob> jobs_;
   std::exception_ptr failure_;
 

@@ -24,8 +24,7 @@ struct Service::Generation {
 };
 
 Service::Service(const Config& config, const ServeOptions& options, http::Server& server)
-    : server_(server),
-      model_name_(options.served_model_name.value_or(config.model)),
+    : model_name_(options.served_model_name.value_or(config.model)),
       takes_any_name_(!options.served_model_name),
       logs_requests_(options.log_requests),
       engine_(config, options.chat_template),
@@ -35,7 +34,8 @@ Service::Service(const Config& config, const ServeOptions& options, http::Server
       admission_(config.max_batch_size + options.max_queue),
       readers_(kReaderThreads),
       compilers_(kCompilerThreads),
-      engine_thread_(engine_, metrics_, [&server] { server.drain(0); }) {
+      engine_thread_(engine_, metrics_, std::bind_front(&http::Server::post, &server),
+                     [&server] { server.drain(0); }) {
   if (engine_.text().has_chat_template()) {
     log::info("chat format: " + describe(engine_.text().chat_format()));
   } else {
@@ -139,11 +139,10 @@ void Service::submit(Generation& generation) {
   if (generation.jobs.front().constraint || !inference.sampling.logit_bias.empty()) {
     delivery.failure_status = 400;
   }
-  const Executor on_server = [this](std::function<void()> task) { server_.post(std::move(task)); };
-  const Executor on_reader = [this](std::function<void()> task) { readers_.post(std::move(task)); };
-  submission.recipient = inference.stream
-                             ? deliver_as_stream(std::move(delivery), on_server)
-                             : deliver_whole(std::move(delivery), on_server, on_reader);
+  submission.recipient =
+      inference.stream
+          ? deliver_as_stream(std::move(delivery))
+          : deliver_whole(std::move(delivery), std::bind_front(&WorkerPool::post, &readers_));
   engine_thread_.submit(std::move(submission));
 }
 

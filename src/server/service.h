@@ -50,7 +50,6 @@ class Service {
   void constrain(Generation& generation);
   void submit(Generation& generation);
 
-  http::Server& server_;
   std::string model_name_;
   bool takes_any_name_;
   bool logs_requests_;

@@ -124,16 +124,26 @@ def serving_rows(model: Model, options: argparse.Namespace) -> Rows:
 def http_rows(model: Model, options: argparse.Namespace) -> Rows:
     for clients in options.clients:
         # The target is within the noise of a few pairs.
-        direct, served = serving_load.http_rates(model, options.threads, clients, 8 * options.pairs)
+        rounds = serving_load.http_rates(model, options.threads, clients, 9 * options.pairs)
+        direct, generated, served = rounds
         ratios = [ours / base for ours, base in zip(served, direct, strict=True)]
         cost = 1 - statistics.median(ratios)
-        rates = [f"{statistics.median(rates):.1f}" for rates in (direct, served)]
-        yield [str(clients), *rates, describe_ratios(ratios), f"{cost:.1%}"], cost < MAX_HTTP_COST
+        http_alone = statistics.median(
+            (without - ours) / base
+            for base, without, ours in zip(direct, generated, served, strict=True)
+        )
+        rates = [f"{statistics.median(rates):.1f}" for rates in rounds]
+        costs = [describe_ratios(ratios), f"{cost:.1%}", f"{http_alone:.1%}"]
+        yield [str(clients), *rates, *costs], cost < MAX_HTTP_COST
 
 
 SERVING_HEADINGS = [
     *("Clients", "System prompt", "Server", "First token, ms (p50; p99)", "Between tokens"),
     *("Prompt cached", "Tokens/s", "Ratio (range)"),
+]
+HTTP_HEADINGS = [
+    *("Clients", "`weft bench`", "`weft generate`", "`weft serve`"),
+    *("Serve over bench (range)", "Cost", "Of it, HTTP"),
 ]
 TABLES = {
     "speed": (speed_rows, ["Work", "Weft", "llama.cpp", "Ratio (range)", "Its best flags"]),
@@ -143,7 +153,7 @@ TABLES = {
     "drafts": (draft_rows, ["Drafts from", "Task", "Without", "Ratio (range)", "Drafts kept"]),
     "scheduling": (scheduling_rows, ["Sequences", "Step, ms", "Outside the model"]),
     "serving": (serving_rows, SERVING_HEADINGS),
-    "http-cost": (http_rows, ["Clients", "`weft bench`", "`weft serve`", "Ratio (range)", "Cost"]),
+    "http-cost": (http_rows, HTTP_HEADINGS),
 }
 OWN_TABLES = ["int8-cache", "drafts", "scheduling"]
 """These set Weft against itself, and by default on one model."""

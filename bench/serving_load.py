@@ -10,6 +10,7 @@ from pathlib import Path
 import servers
 from clients import Json, Run, run_clients
 from models import WEFT, Model, run
+from shortcuts import time_generate
 
 CLIENTS = [1, 8, 32]
 SYSTEM_WORDS = [0, 256]
@@ -99,10 +100,22 @@ def direct_rate(model: Model, threads: int, streams: int) -> float:
     return (BURST_STEPS + 1) / seconds_each  # The prefill gives a token too.
 
 
+def burst_requests(streams: int) -> list[Json]:
+    first_tokens = range(1000, 1000 + streams)
+    return [{"prompt": list(range(at, at + BURST_PROMPT_TOKENS))} for at in first_tokens]
+
+
+def generated_rate(model: Model, threads: int, streams: int) -> float:
+    """The same work in `weft generate`, which also chooses the tokens, but has no HTTP."""
+    flags = f"-n {BURST_STEPS + 1} -t {threads} --ignore-eos --temperature 0"
+    flags += " --speculate off --no-prefix-reuse"
+    _, seconds, _ = time_generate(model, burst_requests(streams), flags)
+    return streams * (BURST_STEPS + 1) / seconds
+
+
 def served_rate(model: Model, threads: int, streams: int) -> float:
     """The same work through a new server, which like `weft bench` fills every step."""
-    first_tokens = range(1000, 1000 + streams)
-    requests = [{"prompt": list(range(at, at + BURST_PROMPT_TOKENS))} for at in first_tokens]
+    requests = burst_requests(streams)
 
     def burst(port: int, tokens: int) -> Run:
         path = "/v1/completions"
@@ -116,14 +129,12 @@ def served_rate(model: Model, threads: int, streams: int) -> float:
             return burst(port, BURST_STEPS + 1).tokens_per_second
 
 
-def http_rates(
-    model: Model, threads: int, streams: int, pairs: int
-) -> tuple[list[float], list[float]]:
-    """The rates of `weft bench` and of the server. Each goes first in turn."""
-    direct: list[float] = []
-    served: list[float] = []
-    turns = [(direct, direct_rate), (served, served_rate)]
-    for pair in range(pairs):
-        for rates, measure in reversed(turns) if pair % 2 else turns:
-            rates.append(measure(model, threads, streams))
-    return direct, served
+def http_rates(model: Model, threads: int, streams: int, rounds: int) -> list[list[float]]:
+    """The rates of `weft bench`, `weft generate` and the server. Each goes first in turn."""
+    measures = [direct_rate, generated_rate, served_rate]
+    rates: list[list[float]] = [[] for _ in measures]
+    for number in range(rounds):
+        for turn in range(number, number + len(measures)):
+            which = turn % len(measures)
+            rates[which].append(measures[which](model, threads, streams))
+    return rates

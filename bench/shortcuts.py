@@ -6,6 +6,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from clients import Json
 from models import WEFT, Model, run
 
 SOURCE = '''def load_orders(path):
@@ -78,15 +79,21 @@ def speedups(
     return statistics.median(plain), ratios, kept
 
 
-def scheduling_share(model: Model, threads: int, sequences: int) -> tuple[float, float]:
-    """The time of a step in milliseconds, and the share of it that is spent outside the model."""
+def time_generate(model: Model, lines: list[Json], flags: str) -> tuple[float, float, float]:
+    """The steps that `weft generate` takes, their seconds, and those of them in the model."""
     with tempfile.TemporaryDirectory() as folder:
         prompts = Path(folder, "prompts.jsonl")
-        lines = [{"prompt": f"Story {i}. Once upon a time", "seed": i} for i in range(sequences)]
         prompts.write_text("".join(json.dumps(line) + "\n" for line in lines))
-        flags = f"-n 128 --ignore-eos --temperature 0.8 -t {threads} --max-batch-size {sequences}"
         command = [WEFT, "generate", model.file(), "-i", prompts, *flags.split()]
         log = run("env", "WEFT_LOG=debug", *command).stderr
     found = re.findall(r"(\d+) steps took ([0-9.]+) s, ([0-9.]+) s of it in the model", log)
     steps, seconds, model_seconds = map(float, found[0])
+    return steps, seconds, model_seconds
+
+
+def scheduling_share(model: Model, threads: int, sequences: int) -> tuple[float, float]:
+    """The time of a step in milliseconds, and the share of it that is spent outside the model."""
+    lines = [{"prompt": f"Story {i}. Once upon a time", "seed": i} for i in range(sequences)]
+    flags = f"-n 128 --ignore-eos --temperature 0.8 -t {threads} --max-batch-size {sequences}"
+    steps, seconds, model_seconds = time_generate(model, lines, flags)
     return 1000 * seconds / steps, 1 - model_seconds / seconds

@@ -142,6 +142,17 @@ TEST_P(Conformance, TiesGoToTheLowerId) {
   }
 }
 
+TEST_P(Conformance, AGreedyChoiceSeesTheWholeOfALargeVocabulary) {
+  Device device(GetParam());
+  for (const int place : {0, 1023, 1024, 3000, 5002}) {
+    Floats logits = random.floats(5003);
+    logits[place] = logits.back() = 100;
+    EXPECT_EQ(sample_one(device, logits, {}).id, place);
+    logits[5002 - place] = NAN;
+    EXPECT_EQ(sample_one(device, logits, {}).id, kNoToken) << place;
+  }
+}
+
 TEST_P(Conformance, TopKKeepsTheLargestLogitsHoweverHotTheTemperature) {
   Device device(GetParam());
   const Floats logits = {1.000f, 1.001f, 1.004f, 1.002f, 1.003f};

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from locations import smollm2_folder
+from locations import REFUSED, smollm2_folder
 
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 # On small matrices or a busy machine, the threads of torch mostly wait for one another.
@@ -15,6 +15,21 @@ _figures = {}
 @pytest.fixture(scope="session")
 def smollm2():
     return smollm2_folder()
+
+
+@pytest.fixture(scope="session")
+def babbler(tmp_path_factory):
+    """A tiny model with a real vocabulary: quick to start, and swayed by every prompt token."""
+    import torch
+    from chat_tokenizer import VOCABULARY, save_chat_tokenizer
+    from tiny_models import Recipe, save
+
+    folder = tmp_path_factory.mktemp("babbler")
+    # With tied embeddings, it would only repeat the prompt's last token.
+    settings = {"vocab_size": VOCABULARY, "hidden_size": 64, "tie_word_embeddings": False}
+    save(Recipe("llama", settings), folder, torch.bfloat16)
+    save_chat_tokenizer(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -33,3 +48,7 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("measured")
     for label, value in _figures.items():
         terminalreporter.line(f"{value:>12.6g}  {label}")
+    skipped = terminalreporter.stats.get("skipped", [])
+    if unrun := sum(REFUSED in str(report.longrepr) for report in skipped):
+        terminalreporter.section("not tested", yellow=True)
+        terminalreporter.line(f"{unrun} tests on real weights did not run: {REFUSED}")

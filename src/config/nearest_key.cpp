@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/ascii.h"
 #include "config/foreign_keys.h"
 #include "config/keys.h"
 #include "config/values.h"
@@ -56,8 +57,7 @@ std::string place_of(std::string_view section) {
 }  // namespace
 
 std::string explain_unknown_key(std::string_view section, std::string_view name) {
-  std::string typed(name.substr(0, 100));
-  for (char& c : typed) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string typed = ascii_lower_case(name.substr(0, 100));
   KeyPlace nearest;
   size_t least = SIZE_MAX;
   for (const KeyPlace& key : every_key()) {

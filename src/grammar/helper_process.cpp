@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "base/transfer.h"
 
 namespace weft {
 namespace {
@@ -32,11 +33,8 @@ bool program_can_help = false;
 }
 
 void write_whole(int file, std::string_view bytes) {
-  for (size_t done = 0; done < bytes.size();) {
-    const ssize_t count = pwrite(file, bytes.data() + done, bytes.size() - done, done);
-    if (count < 0) throw_system_error(errno);
-    done += count;
-  }
+  if (const auto error = transfer_fully(pwrite, file, std::span(bytes), 0))
+    throw_system_error(error.value());
 }
 
 size_t size_of_file(int file) {
@@ -47,11 +45,8 @@ size_t size_of_file(int file) {
 
 std::string read_whole(int file) {
   std::string bytes(size_of_file(file), '\0');
-  for (size_t done = 0; done < bytes.size();) {
-    const ssize_t count = pread(file, bytes.data() + done, bytes.size() - done, done);
-    if (count <= 0) throw_system_error(errno);
-    done += count;
-  }
+  if (const auto error = transfer_fully(pread, file, std::span(bytes), 0))
+    throw_system_error(error.value());
   return bytes;
 }
 

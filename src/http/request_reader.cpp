@@ -5,17 +5,12 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <limits>
 
+#include "base/ascii.h"
+
 namespace weft::http {
 namespace {
 
 namespace beast = boost::beast;
-
-std::string lower_case(std::string text) {
-  for (char& c : text) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return text;
-}
 
 // A proxy may send the whole URL.
 std::string path_of(std::string_view target) {
@@ -95,7 +90,8 @@ class RequestReader::Parser final : public beast::http::basic_parser<true> {
     if (field == beast::http::field::transfer_encoding && !beast::iequals(value, "chunked")) {
       refuse(400, "the only Transfer-Encoding that is supported is chunked");
     }
-    partial_head_.headers.emplace_back(lower_case(std::string(name)), std::string(value));
+    partial_head_.headers.emplace_back(ascii_lower_case({name.data(), name.size()}),
+                                       std::string(value));
   }
 
   void on_header_impl(Code&) override {
@@ -142,7 +138,7 @@ Delivery RequestReader::delivery() const { return parser_->delivery; }
 
 bool RequestReader::expects_continue() const {
   return delivery().knows_chunks &&
-         lower_case(std::string(head().header("expect").value_or(""))) == "100-continue";
+         ascii_lower_case(head().header("expect").value_or("")) == "100-continue";
 }
 
 BufferedBody RequestReader::take_body() { return std::move(parser_->body); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "server/api/api_error.h"
@@ -12,28 +13,20 @@ namespace {
 // Digests are compared, and not keys, so that even the key's length stays hidden.
 Sha256 key_digest(std::string_view key) { return sha256(std::as_bytes(std::span(key))); }
 
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lower;
-}
-
 bool is_visible_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
 std::string_view bearer_token(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (in_lower_case(authorization.substr(0, kScheme.size())) != kScheme) return {};
+  if (ascii_lower_case(authorization.substr(0, kScheme.size())) != kScheme) return {};
   return authorization.substr(
       std::min(authorization.find_first_not_of(' ', kScheme.size()), authorization.size()));
 }
 
 std::string checked_origin(const std::string& text) {
   if (text == "*") return text;
-  std::string origin = in_lower_case(text);
+  std::string origin = ascii_lower_case(text);
   if (origin.ends_with('/')) origin.pop_back();
   const size_t scheme_end = origin.find("://");
   if (scheme_end == 0 || scheme_end == std::string::npos || scheme_end + 3 == origin.size() ||
@@ -89,7 +82,7 @@ bool OriginGuard::is_allowed(std::string_view origin) const {
 }
 
 bool OriginGuard::is_own(std::string_view origin, std::string_view host) const {
-  const std::string own = in_lower_case(host);
+  const std::string own = ascii_lower_case(host);
   if (origin != "http://" + own && origin != "https://" + own) return false;
   // Another site can point its own name at 127.0.0.1, and would then seem to be us.
   return !is_loopback_ || is_address_or_localhost(own);

@@ -2,8 +2,7 @@
 
 #include <fmt/chrono.h>
 
-#include <charconv>
-
+#include "base/ascii.h"
 #include "server/errors.h"
 #include "server/page/page.h"
 
@@ -14,19 +13,6 @@ constexpr std::string_view kModelPrefix = "/v1/models/";
 
 bool needs_key(std::string_view path) {
   return path.starts_with("/v1/") || path == "/tokenize" || path == "/detokenize";
-}
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    unsigned char byte = 0;
-    const bool is_escape =
-        text[i] == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], text.data() + i + 3, byte, 16).ptr == text.data() + i + 3;
-    decoded += is_escape ? static_cast<char>(byte) : text[i];
-    if (is_escape) i += 2;
-  }
-  return decoded;
 }
 
 http::Response response_of(std::string body, std::string_view type = "application/json") {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -24,6 +26,10 @@ struct Utf8Character {
 };
 
 inline bool is_utf8_continuation(char byte) { return (byte & 0xc0) == 0x80; }
+
+inline int64_t count_characters(std::string_view text) {
+  return std::ssize(text) - std::ranges::count_if(text, is_utf8_continuation);
+}
 
 // The character that starts at `offset`.
 inline Utf8Character character_at(std::string_view text, size_t offset) {

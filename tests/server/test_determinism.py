@@ -1,11 +1,11 @@
 """What else the server is doing never changes a reply."""
 
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from chat_tokenizer import VOCABULARY, save_chat_tokenizer
 from serving import serve
 from tiny_models import Recipe, save
 
@@ -72,13 +72,12 @@ def test_one_greedy_prompt_on_eight_connections(quick_server):
 
 
 @pytest.fixture
-def windowed(babbler, tmp_path):
+def windowed(tmp_path):
     """A full layer, and one with a window of 21 tokens."""
-    settings = {"vocab_size": 49152, "hidden_size": 64, "tie_word_embeddings": True}
+    settings = {"vocab_size": VOCABULARY, "hidden_size": 64, "tie_word_embeddings": True}
     window = {"use_sliding_window": True, "sliding_window": 21, "max_window_layers": 1}
     save(Recipe("qwen2", settings | window), tmp_path, torch.bfloat16)
-    for name in ["tokenizer.json", "tokenizer_config.json"]:
-        shutil.copy(babbler / name, tmp_path)
+    save_chat_tokenizer(tmp_path)
     return tmp_path
 
 

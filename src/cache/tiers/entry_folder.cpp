@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "base/transfer.h"
 
 namespace weft {
 namespace {
@@ -63,22 +64,6 @@ int64_t modification_time(const struct stat& status) {
   constexpr time_t kYear2242 = time_t{1} << 33;
   return std::clamp<time_t>(status.st_mtim.tv_sec, 0, kYear2242) * kNanosecondsInASecond +
          status.st_mtim.tv_nsec;
-}
-
-std::error_code last_system_error() { return {errno, std::generic_category()}; }
-
-// Repeats pread or pwrite until all of `bytes` has moved.
-template <class Call, class Byte>
-std::error_code transfer_fully(Call call, int file, std::span<Byte> bytes, off_t offset) {
-  while (!bytes.empty()) {
-    const ssize_t count = call(file, bytes.data(), bytes.size(), offset);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) return last_system_error();
-    if (count == 0) return make_error_code(std::errc::bad_message);
-    bytes = bytes.subspan(count);
-    offset += count;
-  }
-  return {};
 }
 
 std::error_code read_entry(int file, const TierKey& key, std::span<std::byte> bytes) {

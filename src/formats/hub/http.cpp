@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 
+#include "base/ascii.h"
 #include "base/error.h"
 
 namespace weft::hub {
@@ -67,8 +68,7 @@ struct Exchange {
     if (line.starts_with("HTTP/")) reply.headers.clear();
     const size_t colon = line.find(':');
     if (colon == std::string_view::npos) return true;
-    std::string name(line.substr(0, colon));
-    for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string name = ascii_lower_case(line.substr(0, colon));
     std::string value(line.substr(colon + 1));
     value.erase(0, value.find_first_not_of(" \t"));
     value.erase(value.find_last_not_of(" \t\r\n") + 1);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "grammar/regex/parse_regex.h"
 #include "grammar/schema/string_formats.h"
@@ -62,18 +63,6 @@ std::optional<std::string> pointer_to(const Json& part, const Json& json) {
   return std::nullopt;
 }
 
-std::string decode_percents(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const std::string digits(text.substr(i + 1, 2));
-    const bool is_escape = text[i] == '%' && digits.size() == 2 &&
-                           digits.find_first_not_of("0123456789abcdefABCDEF") == digits.npos;
-    decoded += is_escape ? static_cast<char>(std::stoi(digits, nullptr, 16)) : text[i];
-    if (is_escape) i += 2;
-  }
-  return decoded;
-}
-
 long double exact_number(const Json& number) {
   if (number.is_number_unsigned()) return number.get<uint64_t>();
   if (number.is_number_integer()) return number.get<int64_t>();
@@ -123,7 +112,7 @@ const Json& Demands::referent(const Json& reference) const {
   const std::string target = reference;
   if (!target.starts_with('#')) refuse(reference, "must point into the schema itself, as #/...");
   try {
-    return document_->root->at(Json::json_pointer(decode_percents(target.substr(1))));
+    return document_->root->at(Json::json_pointer(percent_decoded(target.substr(1))));
   } catch (const Json::exception&) {
     refuse(reference, fmt::format("points to {:.120}, which is not there", quote_json(target)));
   }
@@ -222,8 +211,7 @@ bool Demands::admits(const Json& value) const {
   if (value.is_number()) return number().admits(exact_number(value));
   if (value.is_string()) {
     const std::string text = value;
-    const auto length =
-        static_cast<int>(text.size() - std::ranges::count_if(text, is_utf8_continuation));
+    const auto length = static_cast<int>(count_characters(text));
     const Regex pattern = string_pattern(/*with_formats=*/false);
     return string_length().covers({length, length}) &&
            (pattern == Regex::any_text() || pattern.matches(text));

@@ -9,10 +9,6 @@
 namespace weft {
 namespace {
 
-int64_t count_characters(std::string_view text) {
-  return std::ssize(text) - std::ranges::count_if(text, is_utf8_continuation);
-}
-
 // Parts of a character are spelled as OpenAI does, which keeps them apart as keys.
 std::string spell_token(std::string_view piece) {
   if (is_valid_utf8(piece)) return std::string(piece);

@@ -2,17 +2,16 @@
 // that names a template's file, and each line of output is its result or its error:
 //
 //   {"template"}                                              its format
-//   {"template", "messages", "tools", "variables", "ending"}  the prompt, and where the reply
-//   starts
+//   {"template", "messages", "tools", "variables", "ending"}  the prompt, and its reply's start
 //   {"template", "tokenizer", "reply", "tools", "start"}      the reply's parts and its end token
 
 #include <algorithm>
-#include <iostream>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/files.h"
 #include "formats/gguf.h"
+#include "support/probe_lines.h"
 #include "text/conversation.h"
 #include "text/reply/reply_parser.h"
 #include "weft/error.h"
@@ -83,11 +82,4 @@ Json answer(const Json& request) try {
 }  // namespace
 }  // namespace weft
 
-int main() try {
-  std::ios::sync_with_stdio(false);
-  for (std::string line; std::getline(std::cin, line);)
-    std::cout << weft::answer(weft::parse_json(line, "the request")).dump() << '\n' << std::flush;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
-}
+int main() { return weft::answer_lines(weft::answer); }

@@ -1,11 +1,11 @@
 // Renders chat templates for tests/reference/test_templates.py. Each line of input is one request
 // in JSON, and each line of output is its result or its error.
 
-#include <iostream>
 #include <nlohmann/json.hpp>
 #include <string>
 
 #include "formats/gguf.h"
+#include "support/probe_lines.h"
 #include "text/chat_template.h"
 #include "weft/error.h"
 
@@ -42,11 +42,4 @@ Json answer(const Json& request) {
 }  // namespace
 }  // namespace weft
 
-int main() try {
-  std::ios::sync_with_stdio(false);
-  for (std::string line; std::getline(std::cin, line);)
-    std::cout << weft::answer(weft::parse_json(line, "the request")).dump() << '\n' << std::flush;
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
-}
+int main() { return weft::answer_lines(weft::answer); }

@@ -15,16 +15,18 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The compiler may not fuse a multiply and an add by itself: where it does so depends on inlining
 # and unrolling, and logits must not.
-add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+set(cxx_options -Wall -Wextra -Wshadow -ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside std::string, std::variant and std::optional, wrongly, and
   # reports the fields that a designated initialiser leaves at their defaults.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
+  list(APPEND cxx_options -Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
   # At -O2 it otherwise vectorises only loops whose length it knows.
-  add_compile_options(-fvect-cost-model=dynamic)
+  list(APPEND cxx_options -fvect-cost-model=dynamic)
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
 find_package(PkgConfig REQUIRED)
+include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
 # Each folder may include only from those that it names in USES, which stand above it here.

@@ -1,8 +1,10 @@
-weft_layer(backend USES formats cache)
+weft_layer(backend USES formats cache EXCEPT gpu)
 
 # Vectors wider than the baseline's cross only inlined calls, so no ABI is involved.
-target_compile_options(weft_backend PUBLIC -Wno-psabi)
+target_compile_options(weft_backend PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
 
 # Each turns on its own instructions, after the shared headers.
 file(GLOB instruction_sets CONFIGURE_DEPENDS cpu/isa/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_subdirectory(gpu)

@@ -244,6 +244,8 @@ class Backend {
   virtual size_t free_memory() const = 0;
   // Device memory that a matrix takes: as a copy laid out for speed, or run in place.
   virtual size_t matrix_bytes(const MatrixSource& source, bool repack) const = 0;
+  // The same for an embedding, which may be left in the file.
+  virtual size_t embedding_bytes(const MatrixSource& /*source*/) const { return 0; }
   // For kPageTokens tokens. The page of a longer block is several of these in a row.
   virtual size_t page_bytes(const HeadShape& shape) const = 0;
   virtual size_t state_bytes(const RecurrentShape& shape) const = 0;
@@ -273,6 +275,8 @@ class Backend {
   virtual std::span<const Token> wait(StepTicket ticket) = 0;
   // Copies floats from the front of a buffer, after all queued work.
   virtual void read(const Buffer& buffer, std::span<float> values) = 0;
+  // The other way, in order with all queued work. Within a step, both need StepInput::graph of 0.
+  virtual void write(Buffer& buffer, std::span<const float> values) = 0;
 
   // Between steps, in order with all queued work.
   virtual void copy_page(Buffer& pool, PageId from, PageId to, size_t bytes) = 0;

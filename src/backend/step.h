@@ -41,6 +41,10 @@ struct StepInput {
   std::span<const StepSequence> sequences;  // In row order, covering all rows.
   std::span<const int> output_rows;         // Ascending: the rows whose logits are needed.
   int block_tokens = kPageTokens;           // A multiple of kPageTokens.
+  // If not 0, a back end may record the step under this key, and replay it for later ones. Steps
+  // with one key run the same operations, with the same arguments but for Sample's rows, on as many
+  // sequences and outputs. All their sequences have the same number of rows.
+  uint64_t graph = 0;
 };
 
 // logit = (logit > 0 ? logit / repetition : logit * repetition) + bias. This is how penalties and

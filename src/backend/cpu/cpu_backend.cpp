@@ -196,6 +196,10 @@ class CpuBackend final : public Backend {
     std::copy_n(floats_of(&buffer), values.size(), values.begin());
   }
 
+  void write(Buffer& buffer, std::span<const float> values) override {
+    std::ranges::copy(values, floats_of(&buffer));
+  }
+
   void copy_page(Buffer& pool, PageId from, PageId to, size_t bytes) override {
     std::memcpy(bytes_of(&pool) + byte_offset(to), bytes_of(&pool) + byte_offset(from), bytes);
   }

@@ -1,0 +1,20 @@
+# Finds nvcc. Without it, everything but the CUDA module is built.
+find_program(CMAKE_CUDA_COMPILER nvcc HINTS /usr/local/cuda/bin)
+if(CMAKE_CUDA_COMPILER)
+  set(found_nvcc ON)
+endif()
+option(WEFT_CUDA "Build the CUDA back end" ${found_nvcc})
+if(NOT WEFT_CUDA)
+  return()
+endif()
+
+set(CMAKE_CUDA_ARCHITECTURES 80-real 89-real 90a-real 120-real CACHE STRING "GPUs to build for")
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
+# CMake 3.25.1 cannot ask nvcc for C++20 itself.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA_STANDARD 20)
+string(APPEND CMAKE_CUDA_FLAGS " --expt-relaxed-constexpr")

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+// A GPU and its one in-order queue, in plain C++. Only the `.cu` files see a vendor's runtime.
+namespace weft::gpu {
+
+// The widest matrix instruction that a device runs natively. Each includes those before it.
+enum class MatrixUnits {
+  None,       // Plain kernels, in f32.
+  Warp,       // mma.sync, ldmatrix and cp.async, on warps of 32.
+  Warpgroup,  // Hopper's wgmma, with bulk copies.
+};
+
+struct DeviceInfo {
+  std::string name;
+  int warp_width = 32;
+  int multiprocessors = 1;
+  size_t shared_bytes = 48 << 10;  // The most that one block may ask for.
+  MatrixUnits matrix_units = MatrixUnits::None;
+  bool overlaps_launches = false;  // A kernel may start before the one ahead of it has ended.
+  bool has_graphs = false;
+};
+
+using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
+using Handle = std::shared_ptr<void>;  // An event or a graph.
+
+// Failures throw Error, with the runtime's own words.
+class Device {
+ public:
+  // Fails if there is no driver or no GPU. `most` forbids wider matrix instructions.
+  explicit Device(MatrixUnits most = MatrixUnits::Warpgroup);
+  Device(const Device&) = delete;
+  ~Device();
+
+  const DeviceInfo& info() const { return info_; }
+  size_t free_memory() const;
+
+  // Aligned to 256 bytes. They take effect at once, even while a graph is being recorded.
+  Memory allocate(size_t bytes);
+  Memory allocate_zeroed(size_t bytes);
+  Memory allocate_pinned(size_t bytes);  // On the host.
+
+  // Queued. Host memory that is not pinned may be reused as soon as `upload` returns.
+  void upload(void* to, const void* from, size_t bytes);
+  void download(void* to, const void* from, size_t bytes);
+  void copy(void* to, const void* from, size_t bytes);
+
+  Handle make_event();
+  void signal(const Handle& event);  // Queued.
+  void wait(const Handle& event);
+  double seconds_between(const Handle& first, const Handle& second);
+  void finish();
+
+  // Launches between these two are kept and not run.
+  void begin_graph();
+  Handle end_graph();
+  void replay(const Handle& graph);
+
+  // How often each kernel has been launched or recorded, by the name given to `launch`.
+  const std::map<std::string_view, int64_t>& launches() const { return launches_; }
+
+  // For `launch`.
+  void* stream() const { return stream_; }
+  void count_launch(std::string_view name) { ++launches_[name]; }
+
+ private:
+  DeviceInfo info_;
+  void* stream_ = nullptr;
+  std::map<std::string_view, int64_t> launches_;
+};
+
+// Device memory that grows on demand. What it outgrows is kept, since graphs may still use it.
+class Scratch {
+ public:
+  explicit Scratch(Device& device) : device_(device) {}
+
+  // Zeroed when it is new, and otherwise as the last user left it.
+  template <class T = std::byte>
+  T* ensure(size_t count) {
+    return reinterpret_cast<T*>(ensure_bytes(count * sizeof(T)));
+  }
+
+ private:
+  std::byte* ensure_bytes(size_t bytes);
+
+  Device& device_;
+  std::vector<Memory> blocks_;
+  size_t size_ = 0;
+};
+
+}  // namespace weft::gpu

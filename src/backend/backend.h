@@ -225,8 +225,8 @@ struct Sample {
 enum class StepTicket : uint64_t {};
 
 // One device. Operations are queued between begin_step and end_step and run in order, perhaps
-// later: only wait and read block. Host memory passed to a step must stay as it is until that
-// step has been waited for. Two steps may be outstanding at a time.
+// later: only wait and read block. Host memory passed to a step must stay as it is until
+// end_step returns, and is not read after that. Two steps may be outstanding at a time.
 class Backend {
  public:
   Backend() = default;
@@ -240,6 +240,11 @@ class Backend {
   // Whether decode steps are recorded and replayed, so that padding a batch to a recorded size
   // pays.
   virtual bool replays_graphs() const { return false; }
+  // Whether end_step returns while the step still runs, so that planning the next one early pays.
+  virtual bool is_asynchronous() const { return false; }
+  // Whether it has memory of its own: nothing runs from the file, and `allocate` takes all of its
+  // bytes at once. It also gets larger steps by default.
+  virtual bool is_gpu() const { return false; }
 
   virtual size_t free_memory() const = 0;
   // Device memory that a matrix takes: as a copy laid out for speed, or run in place.
@@ -291,6 +296,7 @@ struct BackendOptions {
   bool int8_cache = false;  // Keeps K and V in 8 bits, even with `float32`.
 };
 
+// "auto" is a GPU if one can be used, and otherwise the CPU. All but "cpu" are modules.
 std::unique_ptr<Backend> make_backend(const BackendOptions& options);
 
 }  // namespace weft

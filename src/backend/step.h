@@ -31,7 +31,7 @@ struct StepSequence {
 };
 
 // In place of a token: whatever the previous step chose for that output row. With it, the host
-// can queue a step before the one ahead of it has finished.
+// can queue a step before the one ahead of it has finished. kNoToken counts as token 0.
 constexpr TokenId previous_output(int output_row) { return -1 - output_row; }
 
 // One flat, ragged batch.

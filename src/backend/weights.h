@@ -34,6 +34,7 @@ struct MatrixSource {
   // and `bytes` has 16 for each block, with weights 2i and 2i + 1 in the low and high half of byte
   // i.
   std::span<const std::byte> split_scales;
+  bool keep_on_cpu = false;  // For the back end that splits a model between a GPU and the CPU.
 
   size_t stored_row(size_t index) const {
     if (interleaved_head > 0) {

@@ -1,13 +1,15 @@
 #include "backend/backend.h"
 
 #include "backend/cpu/cpu_backend.h"
-#include "base/error.h"
+#include "backend/modules.h"
 
 namespace weft {
 
 std::unique_ptr<Backend> make_backend(const BackendOptions& options) {
-  if (options.name != "auto" && options.name != "cpu") {
-    fail("unknown back end '{}'; this build has: auto, cpu", options.name);
+  if (options.name == "auto") {
+    if (std::unique_ptr<Backend> gpu = Modules().open_any_gpu(options)) return gpu;
+  } else if (options.name != "cpu") {
+    return Modules().open(options.name, options);
   }
   return cpu::make_backend(cpu::choose_kernels(), options);
 }

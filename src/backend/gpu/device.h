@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // A GPU and its one in-order queue, in plain C++. Only the `.cu` files see a vendor's runtime.
@@ -17,6 +18,9 @@ enum class MatrixUnits {
   Warp,       // mma.sync, ldmatrix and cp.async, on warps of 32.
   Warpgroup,  // Hopper's wgmma, with bulk copies.
 };
+
+// As WEFT_GPU_MATRIX_UNITS spells it.
+std::string_view name_of(MatrixUnits units);
 
 struct DeviceInfo {
   std::string name;
@@ -45,7 +49,7 @@ class Device {
   // Aligned to 256 bytes. They take effect at once, even while a graph is being recorded.
   Memory allocate(size_t bytes);
   Memory allocate_zeroed(size_t bytes);
-  Memory allocate_pinned(size_t bytes);  // On the host.
+  Memory allocate_pinned(size_t bytes);  // On the host. Kernels may write to it.
 
   // Queued. Host memory that is not pinned may be reused as soon as `upload` returns.
   void upload(void* to, const void* from, size_t bytes);
@@ -66,15 +70,27 @@ class Device {
   // How often each kernel has been launched or recorded, by the name given to `launch`.
   const std::map<std::string_view, int64_t>& launches() const { return launches_; }
 
-  // For `launch`.
+  // From now on each launch is timed by itself, so there are no graphs and no overlap.
+  void start_profile();
+  // Each kernel's total time, on stderr. Nothing unless a profile was started.
+  void print_profile();
+
+  // For `launch`, which calls the last two on either side of a kernel.
   void* stream() const { return stream_; }
-  void count_launch(std::string_view name) { ++launches_[name]; }
+  void before_launch();
+  void count_launch(std::string_view name);
 
  private:
+  class Profile;
+
   DeviceInfo info_;
   void* stream_ = nullptr;
   std::map<std::string_view, int64_t> launches_;
+  std::shared_ptr<Profile> profile_;
 };
+
+// The device, as WEFT_GPU_MATRIX_UNITS, WEFT_WARP_SIZE and WEFT_GPU_PROFILE ask for it.
+std::shared_ptr<Device> open_device();
 
 // Device memory that grows on demand. What it outgrows is kept, since graphs may still use it.
 class Scratch {

@@ -31,6 +31,7 @@ void launch(Device& device, const char* name, const LaunchShape& shape,
   config.stream = static_cast<cudaStream_t>(device.stream());
   config.attrs = &overlap;
   config.numAttrs = device.info().overlaps_launches ? 1 : 0;
+  device.before_launch();
   check(cudaLaunchKernelEx(&config, Kernel, arguments), name);
   device.count_launch(name);
 }

@@ -66,6 +66,14 @@ struct Warp {
 
 inline constexpr int kMaxBlockThreads = 1024;
 
+// The size of a block with about this many threads: whole warps at any width.
+constexpr int threads_for(int wanted) {
+  constexpr int kWidestWarp = 64;
+  if (wanted >= kMaxBlockThreads) return kMaxBlockThreads;
+  return wanted <= kWidestWarp ? kWidestWarp
+                               : (wanted - 1) / kWidestWarp * kWidestWarp + kWidestWarp;
+}
+
 // Over the whole block, in a fixed order. Every thread takes part, and gets the result.
 template <int Width, class T, class Join>
 __device__ T block_reduce(T value, const Join& join) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include "report.h"
 
 // Each measures those of its tables that the options ask for.

@@ -14,6 +14,7 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
+  libboost-context1.81-dev
 )
 
 say() { echo "setup: $*" >&2; }

@@ -3,15 +3,30 @@ find_package(GTest REQUIRED)
 set(CMAKE_UNITY_BUILD OFF)
 add_custom_target(weft_tests)
 
-# tests/unit/LAYER/*.cpp become the program LAYER_test.
+# weft_test(NAME source... LINKS target...) makes the program NAME_test.
+function(weft_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
+  add_executable(${name}_test ${arg_UNPARSED_ARGUMENTS})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  add_dependencies(weft_tests ${name}_test)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()
+
+option(WEFT_EMULATOR "Test the GPU kernels on the CPU" ON)
+if(WEFT_EMULATOR)
+  add_subdirectory(emulator)
+endif()
+
+# tests/unit/LAYER/*.cpp become the program LAYER_test, unless the folder has its own rules.
 file(GLOB layers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/unit CONFIGURE_DEPENDS unit/*)
 foreach(layer ${layers})
-  file(GLOB sources CONFIGURE_DEPENDS unit/${layer}/*.cpp)
-  add_executable(${layer}_test ${sources})
-  target_include_directories(${layer}_test PRIVATE .)
-  target_link_libraries(${layer}_test PRIVATE weft_${layer} GTest::gmock GTest::gtest_main)
-  add_dependencies(weft_tests ${layer}_test)
-  add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/${layer}/CMakeLists.txt)
+    add_subdirectory(unit/${layer})
+  else()
+    file(GLOB sources CONFIGURE_DEPENDS unit/${layer}/*.cpp)
+    weft_test(${layer} ${sources} LINKS weft_${layer})
+  endif()
 endforeach()
 
 # tests/tools/LAYER/NAME.cpp shows one part of a layer to the Python tests, as the program NAME.

@@ -5,48 +5,32 @@
 #include <cmath>
 #include <numeric>
 
-#include "backend/cpu/cpu_backend.h"
-#include "unit/backend/avx512_model.h"
-
 namespace weft {
 namespace {
 
 constexpr size_t kGuardFloats = 64;
 constexpr uint32_t kGuardBits = 0x7fc12345;  // A NaN.
 
-BackendCase cpu_case(const cpu::Kernels& kernels) {
-  return {std::string(kernels.name), [&kernels](const BackendOptions& options) {
-            return cpu::make_backend(kernels, options);
-          }};
-}
-
-std::vector<BackendCase> backend_cases() {
-  std::vector<BackendCase> cases;
-  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) cases.push_back(cpu_case(*kernels));
-  cases.push_back(cpu_case(cpu::avx512_model_kernels()));
-  return cases;
-}
-
-// Puts in the test report which instruction sets this processor could not run.
-class RanNatively : public testing::TestWithParam<std::string> {};
-
-TEST_P(RanNatively, OnThisProcessor) {
-  const auto is_it = [&](const cpu::Kernels* kernels) { return kernels->name == GetParam(); };
-  if (std::ranges::any_of(cpu::runnable_kernels(), is_it)) return;
-  ASSERT_NE(GetParam(), "portable");
-  GTEST_SKIP() << "this processor cannot run the " << GetParam() << " kernels";
-}
-
-INSTANTIATE_TEST_SUITE_P(, RanNatively, testing::Values("avx512", "avx2", "portable"),
-                         [](const auto& test) { return test.param; });
-
 }  // namespace
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(backend_cases()),
                          [](const auto& test) { return test.param.name; });
 
-Device::Device(const BackendCase& backend, const BackendOptions& options)
-    : backend_(backend.make(options)) {}
+Device::Device(const BackendCase& backend, const BackendOptions& options) {
+  OpenBackend opened = backend.open(options);
+  gpu_ = std::move(opened.gpu);
+  backend_ = std::move(opened.backend);
+}
+
+int64_t Device::launches(std::string_view kernel) const {
+  return gpu_ && gpu_->launches().contains(kernel) ? gpu_->launches().at(kernel) : 0;
+}
+
+testing::AssertionResult Device::ran(std::string_view kernel) const {
+  if (!gpu_ || launches(kernel) > 0) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << kernel << " is not among " << testing::PrintToString(gpu_->launches());
+}
 
 template <class T>
 T* Device::own(std::unique_ptr<T> resource) {

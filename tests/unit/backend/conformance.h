@@ -9,19 +9,36 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/gpu/device.h"
 #include "base/files.h"
 #include "support/random.h"
 #include "support/temp_folder.h"
 #include "unit/backend/test_matrix.h"
 
 // What every back end must do. The tests see only the Backend interface, and compare it with plain
-// float64 arithmetic. A new back end joins the list in conformance.cpp.
+// float64 arithmetic. Each file in cases/ lists the back ends of one test program.
 namespace weft {
+
+struct OpenBackend {
+  std::unique_ptr<Backend> backend;
+  std::shared_ptr<gpu::Device> gpu;  // Null on the CPU.
+};
 
 struct BackendCase {
   std::string name;
-  std::function<std::unique_ptr<Backend>(const BackendOptions&)> make;
+  std::function<OpenBackend(const BackendOptions&)> open;
+  bool is_gpu = false;
+  bool is_emulated = false;  // And so too slow for large shapes.
+  int warp_width = 0;
+  gpu::MatrixUnits matrix_units = gpu::MatrixUnits::None;
+
+  // Whether a row's result has the same bits in any batch, and however a prompt is cut up.
+  bool is_batch_invariant() const { return !is_gpu; }
+  // Whether it has kernels that round operands to 16 bits. BackendOptions::float32 avoids them.
+  bool rounds_operands() const { return matrix_units != gpu::MatrixUnits::None; }
 };
+
+std::vector<BackendCase> backend_cases();
 
 inline void PrintTo(const BackendCase& backend, std::ostream* out) { *out << backend.name; }
 
@@ -60,6 +77,13 @@ class Device {
     return {tokens.begin(), tokens.end()};
   }
 
+  // Null on the CPU.
+  gpu::Device* gpu() const { return gpu_.get(); }
+  // How often a GPU kernel has been launched or recorded, by its name.
+  int64_t launches(std::string_view kernel) const;
+  // Passes on the CPU, which has no such kernels. A failure lists those that did run.
+  testing::AssertionResult ran(std::string_view kernel) const;
+
   MatrixSource map(const TestMatrix& matrix);
 
  private:
@@ -68,6 +92,7 @@ class Device {
 
   TempFolder folder_;
   std::vector<MappedFile> files_;
+  std::shared_ptr<gpu::Device> gpu_;
   std::unique_ptr<Backend> backend_;
   std::vector<std::unique_ptr<Resource>> resources_;
 };

@@ -1,0 +1,13 @@
+# The tests are compiled once. Each program adds the list of the back ends that it runs them on.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(conformance OBJECT ${sources})
+target_include_directories(conformance PUBLIC ../..)
+target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
+
+weft_test(backend cases/cpu.cpp LINKS conformance)
+if(WEFT_EMULATOR)
+  weft_test(gpu_emulated cases/emulated.cpp LINKS conformance weft_gpu_emulated)
+endif()
+if(WEFT_CUDA)
+  weft_test(gpu_cuda cases/cuda.cpp LINKS conformance weft_gpu_cuda)
+endif()

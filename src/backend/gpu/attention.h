@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/gpu/attention/kernels.h"
 #include "backend/gpu/resources.h"
 
 namespace weft::gpu {
@@ -16,7 +17,15 @@ class Attention {
   void run(const Step& step, const op::Attend& op);
 
  private:
+  Pages pages_of(const Buffer* pool, int layer, const HeadShape& shape) const;
+  // Attends for the step's sequences that have from `fewest` to `most` queries for each KV head.
+  void attend(const Step& step, AttendArguments arguments, Phase phase, int fewest, int most);
+
   Device& device_;
+  CacheType cache_type_;
+  MatrixUnits units_;
+  Scratch partials_;
+  Scratch counters_;
 };
 
 }  // namespace weft::gpu

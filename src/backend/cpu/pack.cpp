@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/source_rows.h"
 #include "formats/block_decoders.h"
-#include "formats/convert.h"
 
 namespace weft::cpu {
 namespace {
@@ -100,72 +100,6 @@ void pack_panel(std::span<const std::byte* const> rows, int columns, int panel_r
   }
 }
 
-// Room for a row as floats, and then as stored bytes.
-size_t row_scratch_bytes(int columns) { return 2 * sizeof(float) * round_up(columns, 8); }
-
-std::byte* stored_part(std::byte* row_scratch, int columns) {
-  return row_scratch + sizeof(float) * columns;
-}
-
-// All the rows of a panel at once, because they share the file's cache lines and pages.
-template <size_t ElementBytes>
-void gather_transposed(const MatrixSource& source, int first, std::span<std::byte* const> rows) {
-  size_t offsets[kMaxLanes];
-  for (size_t lane = 0; lane < rows.size(); ++lane) {
-    offsets[lane] = source.stored_row(first + lane) * ElementBytes;
-  }
-  const size_t columns = source.columns;
-  const size_t stride = source.transposed_rows * ElementBytes;
-  const std::byte* in = source.bytes.data();
-  for (size_t column = 0; column < columns; ++column, in += stride) {
-    for (size_t lane = 0; lane < rows.size(); ++lane) {
-      std::memcpy(rows[lane] + column * ElementBytes, in + offsets[lane], ElementBytes);
-    }
-  }
-}
-
-// To GGUF's MXFP4: the exponent, and then weights i and i + 16 in byte i.
-void join_split_row(const MatrixSource& source, int index, std::byte* __restrict out) {
-  const size_t blocks = source.columns / 32;
-  const std::byte* scales = source.split_scales.data() + source.stored_row(index) * blocks;
-  const std::byte* codes = source.bytes.data() + source.stored_row(index) * blocks * 16;
-  for (size_t block = 0; block < blocks; ++block, codes += 16, out += 17) {
-    out[0] = scales[block];
-    for (int i = 0; i < 8; ++i) {
-      out[1 + 2 * i] = (codes[i] & std::byte{0x0f}) | codes[i + 8] << 4;
-      out[2 + 2 * i] = codes[i] >> 4 | (codes[i + 8] & std::byte{0xf0});
-    }
-  }
-}
-
-// Finds rows in their type's usual layout, putting them together in `scratch` if need be.
-void find_rows(const MatrixSource& source, int first, std::span<const std::byte*> rows,
-               std::byte* scratch) {
-  std::byte* joined[kMaxLanes];
-  for (int lane = 0; lane < std::ssize(rows); ++lane) {
-    joined[lane] = stored_part(scratch + lane * row_scratch_bytes(source.columns), source.columns);
-    rows[lane] = source.has_whole_rows() ? source.row(first + lane) : joined[lane];
-    if (!source.split_scales.empty()) join_split_row(source, first + lane, joined[lane]);
-  }
-  if (source.transposed_rows == 0) return;
-  const auto gather = source.type == DType::F32 ? gather_transposed<4> : gather_transposed<2>;
-  gather(source, first, {joined, rows.size()});
-}
-
-// A row of the source in the packed type.
-const std::byte* converted_row(const MatrixSource& source, const std::byte* row, DType type,
-                               std::byte* scratch) {
-  const std::span<float> floats(reinterpret_cast<float*>(scratch), source.columns);
-  if (source.keep_as != source.type) {
-    dequantize(source.type, row, floats);
-    quantize(source.keep_as, floats, stored_part(scratch, source.columns));
-    row = stored_part(scratch, source.columns);
-  }
-  if (type == source.keep_as) return row;
-  dequantize(source.keep_as, row, floats);
-  return scratch;
-}
-
 }  // namespace
 
 size_t pack_scratch_bytes(const PackedShape& shape, int columns) {
@@ -177,12 +111,9 @@ void pack_strip(const MatrixSource& source, const PackedShape& shape, int strip,
   for (int panel = 0; panel < kStripPanels; ++panel, out += panel_stride) {
     const int first = strip * shape.strip_rows() + panel * shape.panel_rows;
     const int count = std::clamp(source.rows - first, 0, shape.panel_rows);
+    static_assert(kMaxLanes <= kMaxRowsRead);
     const std::byte* rows[kMaxLanes];
-    if (count > 0) find_rows(source, first, {rows, rows + count}, scratch);
-    for (int lane = 0; lane < count; ++lane) {
-      rows[lane] = converted_row(source, rows[lane], shape.type,
-                                 scratch + lane * row_scratch_bytes(source.columns));
-    }
+    if (count > 0) read_rows(source, shape.type, first, {rows, rows + count}, scratch);
     if (count < shape.panel_rows) std::memset(out, 0, shape.panel_bytes());
     with_dtype(shape.type, [&]<DType Type>() {
       pack_panel<Type>({rows, rows + count}, source.columns, shape.panel_rows, out);

@@ -104,6 +104,13 @@ __device__ inline void pin_sums(float (&sums)[Count]) {
   for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(sums[i])::"memory");
 }
 
+// The same for operands, which are otherwise computed between the products, and serialise them.
+template <int Count>
+__device__ inline void pin_operands(uint32_t (&operands)[Count][4]) {
+#pragma unroll
+  for (int i = 0; i < 4 * Count; ++i) asm volatile("" : "+r"(operands[i / 4][i % 4])::"memory");
+}
+
 // clang-format off
 #define WEFT_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
 #define WEFT_SUMS_16(i) WEFT_SUMS_4(i), WEFT_SUMS_4(i + 4), WEFT_SUMS_4(i + 8), WEFT_SUMS_4(i + 12)

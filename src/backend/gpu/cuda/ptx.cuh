@@ -101,6 +101,19 @@ __device__ inline void prefetch_to_l2(const void* address) {
 
 // The rest needs MatrixUnits::Warp.
 
+// A whole warp asks for a multiple of 16 bytes to be brought into L2.
+__device__ inline void prefetch_range(const void* address, int bytes) {
+  const int lane = threadIdx.x % 32;
+#if __CUDA_ARCH__ >= 900
+  if (lane > 0) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#else
+  for (int at = 64 * lane; at < bytes; at += 64 * 32) {
+    prefetch_to_l2(static_cast<const char*>(address) + at);
+  }
+#endif
+}
+
 // 16 bytes from global to shared memory, or zeros if not `wanted`.
 __device__ inline void copy_async(void* to, const void* from, bool wanted = true) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),

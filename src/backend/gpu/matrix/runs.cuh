@@ -1,0 +1,188 @@
+#pragma once
+
+#include <utility>
+
+#include "backend/gpu/cuda/ptx.cuh"
+#include "backend/gpu/matrix/product.h"
+
+// Reading and decoding the runs of packed_format.h.
+namespace weft::gpu {
+
+template <Codes C>
+struct Run {
+  uint32_t words[code_bits(C)];
+  uint32_t own_scale;
+  uint32_t more_scales;
+};
+
+template <Codes C>
+__device__ inline Run<C> load_run(const PackedFormat& format, const std::byte* piece, int index) {
+  constexpr int kWords = code_bits(C);
+  const auto* words = reinterpret_cast<const uint32_t*>(piece);
+  Run<C> run{};
+#pragma unroll
+  for (int word = 0; word + 4 <= kWords; word += 4) {
+    const uint4 four = load_once(reinterpret_cast<const uint4*>(words + word * kPieceRuns) + index);
+    run.words[word] = four.x;
+    run.words[word + 1] = four.y;
+    run.words[word + 2] = four.z;
+    run.words[word + 3] = four.w;
+  }
+#pragma unroll
+  for (int word = kWords / 4 * 4; word < kWords; ++word) {
+    run.words[word] = __ldg(words + word * kPieceRuns + index);
+  }
+  if constexpr (has_scales(C)) {
+    const uint32_t* scales = words + kWords * kPieceRuns;
+    run.own_scale = __ldg(reinterpret_cast<const uint16_t*>(scales) + index);
+    if (format.scales >= Scales::F16WithMin) {
+      const int shared = format.scales == Scales::F16WithMin ? index / 2 : index / kRowRuns;
+      run.more_scales = __ldg(scales + kPieceRuns / 2 + shared);
+    }
+  }
+  return run;
+}
+
+// weight = step * value + min, for each half of a run.
+struct Steps {
+  float step[2];
+  float min[2];
+};
+
+template <Codes C>
+__device__ inline Steps steps_of(const PackedFormat& format, const Run<C>& run, int index) {
+  const uint32_t own = run.own_scale;
+  const float2 more = unpack_halves<Half::F16>(run.more_scales);
+  if constexpr (C == Codes::Bits2) {
+    return {{more.x * (own & 15), more.x * (own >> 8 & 15)},
+            {more.y * (own >> 4 & 15), more.y * (own >> 12)}};
+  }
+  constexpr bool kOnlySubScales = C == Codes::Bits3 || C == Codes::Bits6;
+  constexpr bool kMayHaveMin = C == Codes::Bits4 || C == Codes::Bits5;
+  if (kOnlySubScales || (C == Codes::Table4 && format.scales == Scales::SubScales)) {
+    return {{more.x * static_cast<int8_t>(own), more.x * static_cast<int8_t>(own >> 8)}, {}};
+  }
+  float step = unpack_halves<Half::F16>(own).x;
+  float min = 0;
+  if (C == Codes::Table4 && format.scales == Scales::BF16) step = unpack_halves<Half::BF16>(own).x;
+  if (kMayHaveMin && format.scales == Scales::F16WithMin) min = index % 2 == 0 ? more.x : more.y;
+  if (kMayHaveMin && format.scales == Scales::SubScaleAndMin) {
+    step = more.x * (own & 0xff);
+    min = more.y * (own >> 8);
+  }
+  return {{step, step}, {min, min}};
+}
+
+// The table's bytes for the four low nibbles.
+__device__ inline uint32_t look_up_nibbles(const PackedFormat& format, uint32_t nibbles) {
+  const uint32_t low = __byte_perm(format.table[0], format.table[1], nibbles & 0x7777);
+  const uint32_t high = __byte_perm(format.table[2], format.table[3], nibbles & 0x7777);
+  return __byte_perm(low, high, mask_and_set(nibbles >> 1, 0x4444, 0x3210));
+}
+
+// The values of columns 2 * pair and the next, which bf16 holds exactly. From 128 to 255 its
+// mantissa counts in ones, so a code becomes a number without a conversion.
+template <Codes C>
+__device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& run, int pair) {
+  constexpr uint32_t k128 = 0x43004300;
+  constexpr uint32_t kMinusOne = 0xbf80bf80;
+  constexpr int kLow = low_plane_bits(C);
+  constexpr int kHigh = code_bits(C) - kLow;
+  const uint32_t word = run.words[pair * kLow / 16];
+  uint32_t bits = word >> (pair * kLow % 16);
+  if constexpr (C == Codes::Table4) {
+    bits = __byte_perm(look_up_nibbles(format, word), look_up_nibbles(format, word >> 16),
+                       0x4400 + 0x1111 * (pair % 4));
+  }
+  if constexpr (C == Codes::Bits8 || C == Codes::Table4) {
+    // The sign bit turns the 128 that is taken off into 256.
+    return fma_halves<Half::BF16>(mask_and_set(bits, 0x00800080, k128), kMinusOne,
+                                  mask_and_set(bits, 0x007f007f, k128));
+  } else {
+    bits = mask_and_set(bits, ((1u << kLow) - 1) * 0x10001, k128);
+    if constexpr (kHigh > 0) {
+      const uint32_t high = run.words[kLow + pair * kHigh / 16];
+      const int shift = pair * kHigh % 16 - kLow;
+      bits = mask_and_set(shift >= 0 ? high >> shift : high << -shift,
+                          ((1u << kHigh) - 1) * 0x10001 << kLow, bits);
+    }
+    return fma_halves<Half::BF16>(k128 + format.offset * 0x10001, kMinusOne, bits);
+  }
+}
+
+// A thread's share of a tile's piece.
+template <Codes C>
+struct TilePiece {
+  Run<C> runs[2];
+
+  // The operands of the piece's eight matrix instructions.
+  __device__ void decode(const PackedFormat& format, int lane, uint32_t (&operands)[8][4]) const {
+#pragma unroll
+    for (int strip = 0; strip < 2; ++strip) {
+      if constexpr (has_scales(C)) {
+        const Steps steps = steps_of(format, runs[strip], lane);
+#pragma unroll
+        for (int half = 0; half < 2; ++half) {
+          const uint32_t step = pack_halves<Half::BF16>(steps.step[half], steps.step[half]);
+          const uint32_t min = pack_halves<Half::BF16>(steps.min[half], steps.min[half]);
+#pragma unroll
+          for (int pair = 8 * half; pair < 8 * half + 8; ++pair) {
+            operands[pair / 2][pair % 2 * 2 + strip] =
+                fma_halves<Half::BF16>(value_pair(format, runs[strip], pair), step, min);
+          }
+        }
+      } else {
+#pragma unroll
+        for (int pair = 0; pair < 16; ++pair) {
+          operands[pair / 2][pair % 2 * 2 + strip] = runs[strip].words[pair];
+        }
+      }
+    }
+  }
+};
+
+// Calls visit(std::integral_constant<Codes, C>()), on the host, for any codes but F32.
+template <class Visit>
+void with_tensor_codes(Codes codes, const Visit& visit) {
+  [&]<int... Index>(std::integer_sequence<int, Index...>) {
+    ((codes == Codes{Index + 1} ? visit(std::integral_constant<Codes, Codes{Index + 1}>())
+                                : void()),
+     ...);
+  }(std::make_integer_sequence<int, static_cast<int>(Codes::Bits2)>());
+}
+
+template <Codes C>
+__device__ inline void read_exact_as(const PackedFormat& format, const std::byte* piece, int index,
+                                     float (&weights)[kRunColumns]) {
+  const Run<C> run = load_run<C>(format, piece, index);
+  [[maybe_unused]] Steps steps{};
+  if constexpr (has_scales(C)) steps = steps_of(format, run, index);
+#pragma unroll
+  for (int pair = 0; pair < kRunColumns / 2; ++pair) {
+    float2 both;
+    if constexpr (C == Codes::F32) {
+      both = {__uint_as_float(run.words[2 * pair]), __uint_as_float(run.words[2 * pair + 1])};
+    } else if constexpr (has_scales(C)) {
+      both = unpack_halves<Half::BF16>(value_pair(format, run, pair));
+      // The product is exact, so fusing it with the sum changes nothing.
+      both = {fmaf(steps.step[pair / 8], both.x, steps.min[pair / 8]),
+              fmaf(steps.step[pair / 8], both.y, steps.min[pair / 8])};
+    } else {
+      both = unpack_halves<half_for(C)>(run.words[pair]);
+    }
+    weights[2 * pair] = both.x;
+    weights[2 * pair + 1] = both.y;
+  }
+}
+
+// A run's weights as `dequantize` gives them.
+template <int Index = 0>
+__device__ inline void read_exact(const PackedFormat& format, const std::byte* piece, int index,
+                                  float (&weights)[kRunColumns]) {
+  if constexpr (Codes{Index} != Codes::Bits2) {
+    if (format.codes != Codes{Index}) return read_exact<Index + 1>(format, piece, index, weights);
+  }
+  read_exact_as<Codes{Index}>(format, piece, index, weights);
+}
+
+}  // namespace weft::gpu

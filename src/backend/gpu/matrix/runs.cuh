@@ -132,9 +132,12 @@ struct TilePiece {
           }
         }
       } else {
+        // Times one. The compiler would put off a plain move until it stalls a wgmma.
+        constexpr uint32_t kOne = C == Codes::F16 ? 0x3c003c00 : 0x3f803f80;
 #pragma unroll
         for (int pair = 0; pair < 16; ++pair) {
-          operands[pair / 2][pair % 2 * 2 + strip] = runs[strip].words[pair];
+          operands[pair / 2][pair % 2 * 2 + strip] =
+              fma_halves<half_for(C)>(runs[strip].words[pair], kOne, 0);
         }
       }
     }

@@ -52,6 +52,9 @@ __global__ void __launch_bounds__(kTensorThreads, Tokens <= 64 ? 2 : 1)
       const int stage = unsigned(piece - pieces.first) % kStages;
       uint32_t w[8][4];
       loaded.decode(a.format, lane, w);
+      loaded = weights.load<C>(a.format, min(piece + 1, pieces.end - 1), lane);
+      const int ahead = piece + 1 + a.pieces_ahead;
+      if (a.pieces_ahead > 0) weights.prefetch(a.format, ahead, min(pieces.end, ahead + 1));
       filled[stage].wait(unsigned(piece - pieces.first) / kStages);
       pin_operands(w);
       pin_sums(sums);
@@ -62,9 +65,6 @@ __global__ void __launch_bounds__(kTensorThreads, Tokens <= 64 ? 2 : 1)
                                    advance_operand(ring, stage * kStageBytes + 2 * j * kCoreBytes));
       }
       commit_products();
-      loaded = weights.load<C>(a.format, min(piece + 1, pieces.end - 1), lane);
-      const int ahead = piece + 1 + a.pieces_ahead;
-      if (a.pieces_ahead > 0) weights.prefetch(a.format, ahead, min(pieces.end, ahead + 1));
       await_products<0>();
       pin_sums(sums);
       if (lane == 0 && atomicAdd(&warps_done[stage], 1) % kTensorTiles == kTensorTiles - 1) {

@@ -54,6 +54,8 @@ void await_products() {
 
 template <int Count>
 void pin_sums(float (& /*sums*/)[Count]) {}
+template <int Count>
+void pin_operands(uint32_t (& /*operands*/)[Count][4]) {}
 
 template <Half Type, bool TransposeB = false, int Count>
 void start_product(float (&sums)[Count], const uint32_t (&a)[4], uint64_t b,

@@ -96,6 +96,7 @@ __global__ void __launch_bounds__(kPlainThreads) plain_tiled(const __grid_consta
     }
     __syncthreads();
     if (first_token >= work.group.tokens) continue;
+    float run_sums[4][4] = {};  // Short sums lose less than one long one.
 #pragma unroll 8
     for (int k = 0; k < kRunColumns; ++k) {
       const auto w = *reinterpret_cast<float4*>(&weights[column % kPieceColumns + k][first_place]);
@@ -104,9 +105,11 @@ __global__ void __launch_bounds__(kPlainThreads) plain_tiled(const __grid_consta
       const float by_place[] = {w.x, w.y, w.z, w.w};
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
-        sums[i / 4][i % 4] = fmaf(by_token[i / 4], by_place[i % 4], sums[i / 4][i % 4]);
+        run_sums[i / 4][i % 4] = fmaf(by_token[i / 4], by_place[i % 4], run_sums[i / 4][i % 4]);
       }
     }
+#pragma unroll
+    for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += run_sums[i / 4][i % 4];
   }
   __syncthreads();
 #pragma unroll

@@ -185,7 +185,7 @@ class Recurrent {
 
 TEST_P(Conformance, TheGatedDeltaRuleIsRightForEveryShapeAndOrderOfHeads) {
   for (const Layer& layer : {Layer{kShape}, Layer{{2, 6, 16, 16, 2}, true}, Layer{{3, 3, 7, 48, 1}},
-                             Layer{{1, 2, 128, 128, 4}}}) {
+                             Layer{{1, 2, 128, 128, 4}}, Layer{{1, 1, 200, 144, 5}}}) {
     SCOPED_TRACE(layer.shape.key_size);
     const Tokens tokens = random_tokens(random, layer.shape, 37);
     EXPECT_TRUE(within(Recurrent(GetParam(), layer).start(tokens, 37), delta_rule(layer, tokens)));

@@ -133,6 +133,63 @@ TEST_P(Conformance, SampleAgreesOnALargeVocabularyWithALongTail) {
   EXPECT_TRUE(draws_agree(device, logits, {.temperature = 1, .top_k = 50, .top_p = 0.9f}, 8));
 }
 
+TEST_P(Conformance, SampleAgreesOnAVocabularyOfMoreThanAQuarterOfAMillion) {
+  Device device(GetParam());
+  Floats logits = random.floats(262'400, -6, 0);
+  for (const int id : {5, 131'072, 262'143, 262'399}) logits[id] = random.uniform(8, 9);
+  const int draws = GetParam().is_emulated ? 1 : 8;
+  EXPECT_TRUE(draws_agree(device, logits, {.temperature = 1, .top_p = 0.7f}, draws));
+  EXPECT_TRUE(draws_agree(device, logits, {.temperature = 4, .top_k = 2000}, draws));
+  logits.back() = 10;
+  EXPECT_EQ(sample_one(device, logits, {}).id, 262'399);
+}
+
+TEST_P(Conformance, FiltersFindTheirEdgeAmongThousandsOfEqualOrNearlyEqualLogits) {
+  Device device(GetParam());
+  for (const float spread : {0.0f, 1e-4f}) {
+    Floats logits = random.floats(5000, 1, 1 + spread);
+    logits[17] = 3;
+    logits[4000] = -9;
+    for (const SampleRow& row : {SampleRow{.temperature = 1, .top_k = 5},
+                                 SampleRow{.temperature = 1, .top_k = 2500, .top_p = 0.01f},
+                                 SampleRow{.temperature = 1, .top_p = 0.6f}}) {
+      EXPECT_TRUE(draws_agree(device, logits, row, 8));
+    }
+    const std::vector<TokenId> order = best_first(logits);
+    const Token token = sample_one(device, logits, {.logprobs = 100});
+    ASSERT_EQ(token.likeliest.size(), 100u);
+    for (int i = 0; i < 100; ++i) EXPECT_EQ(token.likeliest[i].id, order[i]) << i;
+  }
+}
+
+TEST_P(Conformance, MinusZeroTiesWithZeroAndMinusInfinityIsNeverDrawn) {
+  Device device(GetParam());
+  Floats logits(700, -INFINITY);
+  logits[300] = -0.0f;
+  logits[301] = logits[699] = 0;
+  for (const SampleRow& row : kFilters) EXPECT_TRUE(draws_agree(device, logits, row, 8));
+  const Token token = sample_one(device, logits, {.logprobs = 5});
+  std::vector<TokenId> ids;
+  for (const Candidate& candidate : token.likeliest) ids.push_back(candidate.id);
+  EXPECT_EQ(ids, (std::vector{300, 301, 699, 0, 1}));
+}
+
+TEST_P(Conformance, EditsAndTheMaskReachEveryPartOfALargeVocabulary) {
+  constexpr int kVocabulary = 9001;
+  Device device(GetParam());
+  const Floats logits = random.floats(kVocabulary, -3, 3);
+  std::vector<uint32_t> allowed(kVocabulary / 32 + 1);
+  for (uint32_t& word : allowed) word = random.bits();
+  std::vector<LogitEdit> edits;
+  for (TokenId id = kVocabulary - 1; id >= 0; id -= 8) {
+    edits.push_back({id, random.uniform(0.5, 2), random.uniform(-4, 4)});
+  }
+  for (const float temperature : {0.0f, 1.0f}) {
+    EXPECT_TRUE(draws_agree(device, logits,
+                            {.temperature = temperature, .edits = edits, .allowed = allowed}, 4));
+  }
+}
+
 TEST_P(Conformance, TiesGoToTheLowerId) {
   Device device(GetParam());
   for (const int levels : {1, 4}) {
@@ -364,6 +421,26 @@ TEST_P(Conformance, KeepOutputRowsMovesThemToTheFrontInOrder) {
     EXPECT_TRUE(
         identical(std::span(kept).first(rows.size() * kWidth), pick_rows(values, kWidth, rows)));
   }
+}
+
+TEST_P(Conformance, KeepOutputRowsLosesNoneOfThousandsThatEachMoveOverAnother) {
+  constexpr int kRows = 3000;
+  constexpr int kWidth = 70;
+  Device device(GetParam());
+  const Floats values = random.floats(kRows * kWidth);
+  std::vector<int> rows;
+  for (int row = 1; row < kRows; ++row) {
+    if (row % 700 != 0) rows.push_back(row);
+  }
+  const PlainStep step(kRows);
+  StepInput input = step.input();
+  input.output_rows = rows;
+  Buffer* buffer = device.load(values);
+  device.step(input, op::KeepOutputRows{buffer, kWidth});
+  const Floats kept = device.read(buffer, values.size());
+  EXPECT_TRUE(
+      identical(std::span(kept).first(rows.size() * kWidth), pick_rows(values, kWidth, rows)));
+  EXPECT_TRUE(device.ran("rows.keep"));
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace weft::gpu {
 namespace {
 
 constexpr int kNoWindow = INT_MAX / 2;  // Positions may be added to it.
+constexpr int kMaxDecodeTiles = 2;      // Each reads the keys again.
+constexpr int kShortContext = 1024;
 
 CacheType cache_type_of(const BackendOptions& options) {
   if (options.int8_cache) return CacheType::Int8;
@@ -20,6 +22,38 @@ CacheType cache_type_of(const BackendOptions& options) {
 HeadNorm head_norm(const Norm& norm) { return {floats_of(norm.weight), norm.epsilon}; }
 
 }  // namespace
+
+// The step's sequences that have from `fewest` to `most` queries for each KV head.
+struct Attention::Share {
+  const Step& step;
+  int group;
+  int fewest;
+  int most;
+
+  int queries(const StepSequence& sequence) const {
+    const int count = sequence.rows * group;
+    return count >= fewest && count <= most ? count : 0;
+  }
+
+  int tiles(int tile_queries) const {
+    int sum = 0;
+    for (const StepSequence& own : step.input.sequences) sum += ceil_div(queries(own), tile_queries);
+    return sum;
+  }
+
+  int most_queries() const {
+    int largest = 0;
+    for (const StepSequence& own : step.input.sequences) largest = std::max(largest, queries(own));
+    return largest;
+  }
+
+  // Those of a graph may be of any length when it is replayed.
+  bool has_short_contexts() const {
+    return step.input.graph == 0 && std::ranges::all_of(step.input.sequences, [&](const auto& own) {
+             return queries(own) == 0 || own.first_position + own.rows <= kShortContext;
+           });
+  }
+};
 
 Attention::Attention(Device& device, const BackendOptions& options)
     : device_(device),
@@ -72,40 +106,43 @@ void Attention::run(const Step& step, const op::Attend& op) {
                                   .sinks = floats_of(op.sinks),
                                   .gate = floats_of(op.gate),
                                   .out = floats_of(op.out)};
-  const int most_for_decode = 2 * plain_attention(Phase::Decode).tile_queries;
-  attend(step, arguments, Phase::Prefill, most_for_decode + 1, INT_MAX);
-  attend(step, arguments, Phase::Decode, 1, most_for_decode);
+  const bool is_plain = units_ == MatrixUnits::None;
+  const AttendKernel decode =
+      is_plain ? plain_attention(Phase::Decode) : decode_attention(device_.info(), arguments.pages);
+  const int most_for_decode = kMaxDecodeTiles * decode.tile_queries;
+  const Share long_ones{step, arguments.group, most_for_decode + 1, INT_MAX};
+  attend(prefill_kernel(long_ones, arguments.pages), long_ones, arguments);
+  attend(decode, {step, arguments.group, 1, most_for_decode}, arguments);
 }
 
-void Attention::attend(const Step& step, AttendArguments arguments, Phase phase, int fewest,
-                       int most) {
-  const AttendKernel kernel = plain_attention(phase);
-  int tiles = 0;
-  int most_queries = 0;
-  for (const StepSequence& sequence : step.input.sequences) {
-    const int queries = sequence.rows * arguments.group;
-    if (queries < fewest || queries > most) continue;
-    tiles += ceil_div(queries, kernel.tile_queries);
-    most_queries = std::max(most_queries, queries);
+AttendKernel Attention::prefill_kernel(const Share& share, const Pages& pages) const {
+  if (units_ == MatrixUnits::None) return plain_attention(Phase::Prefill);
+  if (const auto kernel = warpgroup_attention(pages); kernel && units_ == MatrixUnits::Warpgroup) {
+    // It cannot split keys, so a few queries deep in a context would leave most of the GPU idle.
+    const int blocks = share.tiles(kernel->tile_queries) * pages.kv_heads;
+    if (3 * blocks >= device_.info().multiprocessors || share.has_short_contexts()) return *kernel;
   }
-  if (tiles == 0) return;
+  return prefill_attention(device_.info(), pages);
+}
 
+void Attention::attend(const AttendKernel& kernel, const Share& share, AttendArguments arguments) {
+  const int tiles = share.tiles(kernel.tile_queries);
+  if (tiles == 0) return;
   const int kv_heads = arguments.pages.kv_heads;
   int spread = device_.info().multiprocessors * kernel.blocks_per_multiprocessor / kv_heads;
-  if (spread < 2 || (phase == Phase::Prefill && 2 * tiles > spread)) spread = 0;
+  const bool is_decode = share.fewest == 1;  // Only there do contexts differ much in length.
+  if (kernel.split_keys == 0 || spread < 2 || (!is_decode && 2 * tiles > spread)) spread = 0;
   Division& division = arguments.division;
-  division = {.fewest_queries = fewest,
-              .most_queries = most,
-              .tile_queries = std::min(kernel.tile_queries, most_queries),
+  division = {.fewest_queries = share.fewest,
+              .most_queries = share.most,
+              .tile_queries = std::min(kernel.tile_queries, share.most_queries()),
               .split_keys = kernel.split_keys,
               .spread = spread,
               .items = tiles + std::max(spread - 1, 0)};
-  if (spread > 0) {
-    const size_t slots = size_t{1} * division.items * kv_heads;
-    arguments.partials = partials_.ensure<float>(slots * division.tile_queries *
-                                                 partial_floats(arguments.pages.head_size));
-    arguments.counters = counters_.ensure<int>(slots);
-  }
+  const size_t slots = spread > 0 ? size_t{1} * division.items * kv_heads : 0;
+  arguments.partials = partials_.ensure<float>(slots * division.tile_queries *
+                                               partial_floats(arguments.pages.head_size));
+  arguments.counters = counters_.ensure<int>(std::max<size_t>(slots, 1));
   kernel.launch(device_, arguments);
 }
 

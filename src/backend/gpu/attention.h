@@ -17,9 +17,11 @@ class Attention {
   void run(const Step& step, const op::Attend& op);
 
  private:
+  struct Share;
+
   Pages pages_of(const Buffer* pool, int layer, const HeadShape& shape) const;
-  // Attends for the step's sequences that have from `fewest` to `most` queries for each KV head.
-  void attend(const Step& step, AttendArguments arguments, Phase phase, int fewest, int most);
+  AttendKernel prefill_kernel(const Share& share, const Pages& pages) const;
+  void attend(const AttendKernel& kernel, const Share& share, AttendArguments arguments);
 
   Device& device_;
   CacheType cache_type_;

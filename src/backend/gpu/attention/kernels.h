@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "backend/gpu/attention/pages.h"
 #include "backend/gpu/device.h"
 
@@ -86,5 +88,12 @@ struct AttendKernel {
 enum class Phase { Decode, Prefill };
 
 AttendKernel plain_attention(Phase phase);
+
+// These need MatrixUnits::Warp and a cache of 8 or 16 bits. They round queries and weights to f16.
+AttendKernel decode_attention(const DeviceInfo& info, const Pages& pages);
+AttendKernel prefill_attention(const DeviceInfo& info, const Pages& pages);
+
+// The same for prefill with MatrixUnits::Warpgroup, if there is one for these pages.
+std::optional<AttendKernel> warpgroup_attention(const Pages& pages);
 
 }  // namespace weft::gpu

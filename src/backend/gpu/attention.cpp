@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kNoWindow = INT_MAX / 2;  // Positions may be added to it.
 constexpr int kMaxDecodeTiles = 2;      // Each reads the keys again.
-constexpr int kShortContext = 1024;
 
 CacheType cache_type_of(const BackendOptions& options) {
   if (options.int8_cache) return CacheType::Int8;
@@ -23,7 +22,8 @@ HeadNorm head_norm(const Norm& norm) { return {floats_of(norm.weight), norm.epsi
 
 }  // namespace
 
-// The step's sequences that have from `fewest` to `most` queries for each KV head.
+// The step's sequences that have from `fewest` to `most` queries for each KV head. Nothing
+// here looks at their contexts, which change when a graph is replayed.
 struct Attention::Share {
   const Step& step;
   int group;
@@ -45,13 +45,6 @@ struct Attention::Share {
     int largest = 0;
     for (const StepSequence& own : step.input.sequences) largest = std::max(largest, queries(own));
     return largest;
-  }
-
-  // Those of a graph may be of any length when it is replayed.
-  bool has_short_contexts() const {
-    return step.input.graph == 0 && std::ranges::all_of(step.input.sequences, [&](const auto& own) {
-             return queries(own) == 0 || own.first_position + own.rows <= kShortContext;
-           });
   }
 };
 
@@ -120,7 +113,7 @@ AttendKernel Attention::prefill_kernel(const Share& share, const Pages& pages) c
   if (const auto kernel = warpgroup_attention(pages); kernel && units_ == MatrixUnits::Warpgroup) {
     // It cannot split keys, so a few queries deep in a context would leave most of the GPU idle.
     const int blocks = share.tiles(kernel->tile_queries) * pages.kv_heads;
-    if (3 * blocks >= device_.info().multiprocessors || share.has_short_contexts()) return *kernel;
+    if (3 * blocks >= device_.info().multiprocessors) return *kernel;
   }
   return prefill_attention(device_.info(), pages);
 }

@@ -7,10 +7,10 @@ constexpr int kSplitKeys = 256;
 
 template <CacheType Type>
 AttendKernel for_head_size(const DeviceInfo& info, int size) {
-  if (size <= 64) return kernel_on_warps<WarpTiling<Type, 64, 4, 1, 64, 3>>(info, kSplitKeys, 3);
-  if (size <= 128) return kernel_on_warps<WarpTiling<Type, 128, 4, 1, 32, 3>>(info, kSplitKeys, 2);
-  if (size <= 256) return kernel_on_warps<WarpTiling<Type, 256, 4, 1, 32, 2>>(info, kSplitKeys, 1);
-  return kernel_on_warps<WarpTiling<Type, 512, 2, 1, 16, 2>>(info, kSplitKeys, 1);
+  if (size <= 64) return kernel_on_warps<WarpTiling<Type, 64, 4, 1, 64, 3, 2>>(info, kSplitKeys);
+  if (size <= 128) return kernel_on_warps<WarpTiling<Type, 128, 4, 1, 32, 3, 2>>(info, kSplitKeys);
+  if (size <= 256) return kernel_on_warps<WarpTiling<Type, 256, 4, 1, 32, 2, 1>>(info, kSplitKeys);
+  return kernel_on_warps<WarpTiling<Type, 512, 2, 1, 16, 2, 1>>(info, kSplitKeys);
 }
 
 }  // namespace

@@ -17,7 +17,8 @@
 // Memory bounds decode. In prefill it is ldmatrix, since each operand serves only 16 queries.
 namespace weft::gpu {
 
-template <CacheType Type, int Size, int QueryWarps, int KeyWarps, int WarpKeys, int Stages>
+// A multiprocessor has registers for `Blocks`.
+template <CacheType Type, int Size, int QueryWarps, int KeyWarps, int WarpKeys, int Stages, int Blocks>
 struct WarpTiling {
   static constexpr bool kIsInt8 = Type == CacheType::Int8;
   static constexpr int kElementBytes = element_bytes(Type);
@@ -26,6 +27,7 @@ struct WarpTiling {
   static constexpr int kKeyWarps = KeyWarps;
   static constexpr int kWarpKeys = WarpKeys;
   static constexpr int kStages = Stages;
+  static constexpr int kBlocks = Blocks;
   static constexpr int kThreads = 32 * QueryWarps * KeyWarps * kSlices;
   static constexpr int kQueries = kWarpQueries * QueryWarps;
   static constexpr int kKeys = KeyWarps * WarpKeys;
@@ -257,7 +259,7 @@ __device__ void write_partials(const AttendArguments& a, const Work& work,
 }
 
 template <class T>
-__global__ __launch_bounds__(T::kThreads, 1) void attend_on_warps(
+__global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
     const __grid_constant__ AttendArguments a) {
   allow_next_launch();
   const Work work = find_work_of_block<32>(a);
@@ -318,7 +320,6 @@ __global__ __launch_bounds__(T::kThreads, 1) void attend_on_warps(
 
 template <class T>
 void launch_on_warps(Device& device, const AttendArguments& a) {
-  static_assert(T::kSharedBytes < 99 << 10, "sm_89 and sm_120 have no more");
   launch<attend_on_warps<T>>(device, T::kQueries == kWarpQueries ? "attend.decode" : "attend.prefill",
                              {.blocks = a.division.items * a.pages.kv_heads,
                               .threads = T::kThreads,
@@ -326,10 +327,10 @@ void launch_on_warps(Device& device, const AttendArguments& a) {
                              a);
 }
 
-// `most_blocks` is how many a multiprocessor has registers for.
 template <class T>
-AttendKernel kernel_on_warps(const DeviceInfo& info, int split_keys, int most_blocks) {
-  const int blocks = std::clamp(static_cast<int>(info.shared_bytes / T::kSharedBytes), 1, most_blocks);
+AttendKernel kernel_on_warps(const DeviceInfo& info, int split_keys) {
+  static_assert(T::kSharedBytes < 99 << 10, "sm_89 and sm_120 have no more");
+  const int blocks = std::clamp(static_cast<int>(info.shared_bytes / T::kSharedBytes), 1, T::kBlocks);
   return {T::kQueries, split_keys, blocks, launch_on_warps<T>};
 }
 

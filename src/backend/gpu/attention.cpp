@@ -37,7 +37,8 @@ struct Attention::Share {
 
   int tiles(int tile_queries) const {
     int sum = 0;
-    for (const StepSequence& own : step.input.sequences) sum += ceil_div(queries(own), tile_queries);
+    for (const StepSequence& own : step.input.sequences)
+      sum += ceil_div(queries(own), tile_queries);
     return sum;
   }
 
@@ -89,16 +90,17 @@ void Attention::run(const Step& step, const op::RotateAndStore& op) {
 }
 
 void Attention::run(const Step& step, const op::Attend& op) {
-  const AttendArguments arguments{.step = step.view,
-                                  .pages = pages_of(op.pool, op.layer, op.shape),
-                                  .group = op.shape.heads / op.shape.kv_heads,
-                                  .q = floats_of(op.q),
-                                  .scale = op.scale * std::numbers::log2e_v<float>,
-                                  .window = op.window > 0 ? std::min(op.window, kNoWindow) : kNoWindow,
-                                  .soft_cap = op.soft_cap * std::numbers::log2e_v<float>,
-                                  .sinks = floats_of(op.sinks),
-                                  .gate = floats_of(op.gate),
-                                  .out = floats_of(op.out)};
+  const AttendArguments arguments{
+      .step = step.view,
+      .pages = pages_of(op.pool, op.layer, op.shape),
+      .group = op.shape.heads / op.shape.kv_heads,
+      .q = floats_of(op.q),
+      .scale = op.scale * std::numbers::log2e_v<float>,
+      .window = op.window > 0 ? std::min(op.window, kNoWindow) : kNoWindow,
+      .soft_cap = op.soft_cap * std::numbers::log2e_v<float>,
+      .sinks = floats_of(op.sinks),
+      .gate = floats_of(op.gate),
+      .out = floats_of(op.out)};
   const bool is_plain = units_ == MatrixUnits::None;
   const AttendKernel decode =
       is_plain ? plain_attention(Phase::Decode) : decode_attention(device_.info(), arguments.pages);

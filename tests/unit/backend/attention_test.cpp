@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "unit/backend/paged_run.h"
+#include "unit/backend/paged_reference.h"
 
 namespace weft::paged {
 namespace {
@@ -24,77 +24,6 @@ std::vector<Bounded> rotated(const Setting& setting, const Floats& values, int h
     for (const double value : x) result.push_back({value, 2e-6});
   }
   return result;
-}
-
-// One head as the cache holds it, and how far a back end's rounding may differ. f16 has 11
-// significant bits, no step below 2^-24, and here no infinity.
-void round_for_cache(const Setting& setting, std::span<Bounded> head, bool is_exact) {
-  double largest = 0;
-  for (const Bounded& x : head) largest = std::max(largest, std::abs(x.value));
-  if (largest == 0 || (setting.float32 && !setting.int8)) return;
-  for (Bounded& x : head) {
-    int exponent = 0;
-    std::frexp(x.value, &exponent);
-    const double step =
-        setting.int8 ? largest / 127 : std::ldexp(1.0, std::max(exponent - 11, -24));
-    const double steps = x.value / step;
-    // A value all but halfway between two codes may go either way.
-    const bool is_near_tie =
-        std::abs(steps - std::rint(steps)) > 0.5 - (setting.int8 ? 5e-5 : 1e-3);
-    if (is_near_tie && (setting.int8 || !is_exact)) x.tolerance = step;
-    x.value = std::rint(steps) * step;
-    if (!setting.int8) x.value = std::clamp(x.value, -65504.0, 65504.0);
-  }
-}
-
-std::vector<Bounded> cached(const Setting& setting, const Floats& values, const Floats& norm = {}) {
-  const size_t size = setting.shape.head_size;
-  std::vector<Bounded> result;
-  for (size_t first = 0; first < values.size(); first += size) {
-    for (const double x : normalised({&values[first], size}, norm, kEpsilon)) result.push_back({x});
-    round_for_cache(setting, std::span(result).last(size), norm.empty());
-  }
-  return result;
-}
-
-// From the back end's own q and k, since a key that rounded the other way would hide small faults.
-std::vector<Bounded> attention(const Setting& setting, const Stream& stream, const Result& result) {
-  const auto [heads, kv_heads, size] = setting.shape;
-  const std::vector<Bounded> keys = cached(setting, result.k);
-  const std::vector<Bounded> values = cached(setting, stream.v, setting.v_norm());
-  // An error in a score is a relative error in a weight, and scores grow with the sharpness.
-  const double share = 2e-6 * (1 + setting.sharpness);
-  std::vector<Bounded> out(result.q.size());
-  for (int query = 0; query < stream.rows * heads; ++query) {
-    const int end = stream.past + query / heads + 1;
-    const int kv_head = query % heads / (heads / kv_heads);
-    const float* q = &result.q[query * size];
-    Bounded* sums = &out[query * size];
-    double total = setting.sinks.empty() ? 0 : std::exp(double{setting.sinks[query % heads]});
-    for (int key = setting.window > 0 ? std::max(0, end - setting.window) : 0; key < end; ++key) {
-      const int at = (key * kv_heads + kv_head) * size;
-      double score = 0;
-      double doubt = 0;
-      for (int i = 0; i < size; ++i) {
-        score += setting.scale() * keys[at + i].value * q[i];
-        doubt += setting.scale() * keys[at + i].tolerance * std::abs(q[i]);
-      }
-      if (setting.soft_cap > 0) score = setting.soft_cap * std::tanh(score / setting.soft_cap);
-      const double weight = std::exp(score);
-      total += weight;
-      for (int i = 0; i < size; ++i) {
-        const auto [value, tolerance] = values[at + i];
-        sums[i].value += weight * value;
-        sums[i].tolerance +=
-            weight * ((share + 2 * doubt) * std::max(1.0, std::abs(value)) + tolerance);
-      }
-    }
-    for (int i = 0; i < size; ++i) {
-      const double gate = setting.gated ? sigmoid(stream.gate[query * size + i]) : 1;
-      sums[i] = {gate * sums[i].value / total, sums[i].tolerance / total};
-    }
-  }
-  return out;
 }
 
 void check_attention(const BackendCase& backend, const Setting& setting,
@@ -282,7 +211,8 @@ TEST_P(Conformance, NeitherTheSizeOfBlocksNorMovingTheirPagesChangesABit) {
   for (Setting setting : {Setting{.shape = {4, 2, 16}}, Setting{.shape = {2, 2, 16}, .window = 70},
                           Setting{.shape = {4, 2, 16}, .window = 33, .int8 = true}}) {
     const Stream stream = random_stream(random, setting, 200, 100);
-    const Result expected = PagedRun(GetParam(), setting, {stream}).run()[0];
+    const int chunk = GetParam().is_batch_invariant() ? stream.rows : 23;
+    const Result expected = PagedRun(GetParam(), setting, {stream}).run(chunk)[0];
     ASSERT_TRUE(within(expected.out, attention(setting, stream, expected)));
     for (const int block_tokens : {32, 64, 96}) {
       setting.block_tokens = block_tokens;
@@ -294,6 +224,7 @@ TEST_P(Conformance, NeitherTheSizeOfBlocksNorMovingTheirPagesChangesABit) {
   }
 }
 
+// On a GPU they change the order of sums, so there the results need only be right.
 TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfAttention) {
   for (const Setting& setting :
        {Setting{.shape = {3, 1, 32}}, Setting{.shape = {2, 2, 16}, .window = 250, .float32 = true},
@@ -310,17 +241,21 @@ TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfAttention) {
     SCOPED_TRACE(testing::Message() << "window " << setting.window);
     const Stream stream = random_stream(random, setting, 485, 50);
     const Result alone = PagedRun(GetParam(), setting, {stream}, 1).run()[0];
-    ASSERT_TRUE(within(alone.out, attention(setting, stream, alone)));
+    const std::vector<Bounded> expected = attention(setting, stream, alone);
+    ASSERT_TRUE(within(alone.out, expected));
+    const auto is_unchanged = [&](const Floats& out) {
+      return GetParam().is_batch_invariant() ? identical(out, alone.out) : within(out, expected);
+    };
     for (const auto& [threads, chunk] : {std::pair{1, 1}, {2, 1}, {3, 7}, {5, 50}}) {
-      EXPECT_TRUE(
-          identical(PagedRun(GetParam(), setting, {stream}, threads).run(chunk)[0].out, alone.out))
+      if (GetParam().is_gpu && threads == 2) continue;  // It has no use for threads.
+      EXPECT_TRUE(is_unchanged(PagedRun(GetParam(), setting, {stream}, threads).run(chunk)[0].out))
           << threads << " threads, chunks of " << chunk;
     }
 
     Stream broken = random_stream(random, setting, 40, 3);
     std::ranges::fill(broken.k, NAN);
     const std::vector<Stream> batch = {broken, stream, random_stream(random, setting, 0, 70)};
-    EXPECT_TRUE(identical(PagedRun(GetParam(), setting, batch).run(33)[1].out, alone.out));
+    EXPECT_TRUE(is_unchanged(PagedRun(GetParam(), setting, batch).run(33)[1].out));
   }
 }
 

@@ -33,7 +33,8 @@ PagedRun::PagedRun(const BackendCase& backend, const Setting& setting,
               {.threads = threads, .float32 = setting.float32, .int8_cache = setting.int8}),
       setting_(setting),
       streams_(streams),
-      results_(streams.size()),
+      results_(streams.size(),
+               {.has_rounded_operands = backend.rounds_operands() && !setting.float32}),
       page_bytes_(device_->page_bytes(setting.shape) * (setting.block_tokens / kPageTokens)) {
   EXPECT_EQ(page_bytes_ % kPageAlignment, 0);
   size_t page_count = 1;

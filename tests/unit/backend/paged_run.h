@@ -53,6 +53,7 @@ Stream random_stream(Random& random, const Setting& setting, int past, int rows)
 // What a back end made of a stream: q and k as rotated, and the attention.
 struct Result {
   Floats q, k, out;
+  bool has_rounded_operands = false;  // It came from tensor cores.
 };
 
 // Runs streams over shuffled pages, in a pool whose every bit was set: NaN in any float format.
@@ -66,6 +67,8 @@ class PagedRun {
 
   // From now on, every page moves before each step: by a copy, or by way of the host.
   void keep_moving_pages() { moves_pages_ = true; }
+
+  const Device& device() const { return device_; }
 
  private:
   struct Part {

@@ -24,7 +24,7 @@ __device__ inline int query_of_lane(int first_query, int half) {
 // they are zero. `EvenThenOdd` puts each lane's four elements in the order of unpacked 8-bit keys.
 template <bool EvenThenOdd, int Steps>
 __device__ void load_queries(const AttendArguments& a, const Work& work, int first_query, int first,
-int size,                              uint32_t (&operands)[Steps][4]) {
+                             int size, uint32_t (&operands)[Steps][4]) {
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     const int query = min(query_of_lane(first_query, half), work.queries - 1);
@@ -53,7 +53,8 @@ class Visibility {
  public:
   __device__ Visibility(const AttendArguments& a, const Work& work, int first_query) {
     const auto position = [&](int query) { return work.position(a, min(query, work.queries - 1)); };
-    for (int half = 0; half < 2; ++half) positions_[half] = position(query_of_lane(first_query, half));
+    for (int half = 0; half < 2; ++half)
+      positions_[half] = position(query_of_lane(first_query, half));
     first_for_all_ = position(first_query + kWarpQueries - 1) + 1 - a.window;
     end_for_all_ = min(position(first_query) + 1, work.end_key);
   }

@@ -110,7 +110,8 @@ __device__ void store_rounded(const StoreLaunch& a, const Quad& x, std::byte* to
 }
 
 template <int Width>
-__global__ __launch_bounds__(kThreads) void rotate_and_store(const __grid_constant__ StoreLaunch a) {
+__global__ __launch_bounds__(kThreads) void rotate_and_store(
+    const __grid_constant__ StoreLaunch a) {
   allow_next_launch();
   const Pages& pages = a.pages;
   const int row = blockIdx.x;
@@ -164,8 +165,8 @@ __global__ __launch_bounds__(kThreads) void rotate_and_store(const __grid_consta
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const float turned = partner[i] * factor * partner_weight[i] * sine[i];
-    x[i] = (x[i] * factor * weight[i] * cosine[i] + (first + i < a.pairs ? -turned : turned)) *
-           growth;
+    x[i] =
+        (x[i] * factor * weight[i] * cosine[i] + (first + i < a.pairs ? -turned : turned)) * growth;
     v[i] *= v_factor * v_weight[i];
   }
   if (own) store_quad(own + first, x);

@@ -18,7 +18,8 @@
 namespace weft::gpu {
 
 // A multiprocessor has registers for `Blocks`.
-template <CacheType Type, int Size, int QueryWarps, int KeyWarps, int WarpKeys, int Stages, int Blocks>
+template <CacheType Type, int Size, int QueryWarps, int KeyWarps, int WarpKeys, int Stages,
+          int Blocks>
 struct WarpTiling {
   static constexpr bool kIsInt8 = Type == CacheType::Int8;
   static constexpr int kElementBytes = element_bytes(Type);
@@ -199,9 +200,9 @@ __device__ void add_up_slices(float (&scores)[T::kScores], float* exchange) {
 // Turns the scores of 8-bit keys into weights that include their values' scales. Those have any
 // size, so exponents follow the largest such product, which then always fits f16.
 template <class T>
-__device__ void weigh_codes(const AttendArguments& a, const Work& work, const Visibility& visibility,
-                            const float* scales, int first_key, RunningSoftmax& softmax,
-                            float (&scores)[T::kScores]) {
+__device__ void weigh_codes(const AttendArguments& a, const Work& work,
+                            const Visibility& visibility, const float* scales, int first_key,
+                            RunningSoftmax& softmax, float (&scores)[T::kScores]) {
   constexpr float kSmallestScale = 0x1p-60f;  // So that the total of the weights cannot overflow.
   const int first = (first_key - work.first_key) % (T::kPages * kPageTokens);
   scales += first / kPageTokens * T::kPageScales + first % kPageTokens + first_column();
@@ -273,13 +274,15 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
   const int tiles = ceil_div(work.end_key - work.first_key, T::kKeys);
   const auto stage_of = [&](unsigned tile) { return shared + tile % T::kStages * T::kStageBytes; };
   const auto start_copy = [&](int tile) {
-    if (tile < tiles) copy_tile<T>(a, work, cursor, work.first_key + tile * T::kKeys, stage_of(tile));
+    if (tile < tiles)
+      copy_tile<T>(a, work, cursor, work.first_key + tile * T::kKeys, stage_of(tile));
     commit_copies();
   };
   uint32_t queries[T::kSliceSize / 16][4];
 #pragma unroll 1
   for (int tile = 0; tile < T::kStages - 1; ++tile) start_copy(tile);
-  load_queries<T::kIsInt8>(a, work, T::first_query(), T::slice() * T::kSliceSize, a.pages.head_size, queries);
+  load_queries<T::kIsInt8>(a, work, T::first_query(), T::slice() * T::kSliceSize, a.pages.head_size,
+                           queries);
 
   const int own_cores = T::key_warp() * T::kWarpKeys / kBandTokens * T::kBandBytes +
                         T::slice() * T::kSliceSize * T::kElementBytes * kBandTokens;
@@ -320,7 +323,8 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
 
 template <class T>
 void launch_on_warps(Device& device, const AttendArguments& a) {
-  launch<attend_on_warps<T>>(device, T::kQueries == kWarpQueries ? "attend.decode" : "attend.prefill",
+  launch<attend_on_warps<T>>(device,
+                             T::kQueries == kWarpQueries ? "attend.decode" : "attend.prefill",
                              {.blocks = a.division.items * a.pages.kv_heads,
                               .threads = T::kThreads,
                               .shared_bytes = T::kSharedBytes},
@@ -330,7 +334,8 @@ void launch_on_warps(Device& device, const AttendArguments& a) {
 template <class T>
 AttendKernel kernel_on_warps(const DeviceInfo& info, int split_keys) {
   static_assert(T::kSharedBytes < 99 << 10, "sm_89 and sm_120 have no more");
-  const int blocks = std::clamp(static_cast<int>(info.shared_bytes / T::kSharedBytes), 1, T::kBlocks);
+  const int blocks =
+      std::clamp(static_cast<int>(info.shared_bytes / T::kSharedBytes), 1, T::kBlocks);
   return {T::kQueries, split_keys, blocks, launch_on_warps<T>};
 }
 

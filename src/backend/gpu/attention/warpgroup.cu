@@ -68,7 +68,8 @@ struct Shared {
 
 // Each of the first lanes copies its page's share of a tile's first `keys`, in whole bands.
 template <class T>
-__device__ void copy_bands(unsigned char* to, const std::byte* own_page, int keys, Barrier& filled) {
+__device__ void copy_bands(unsigned char* to, const std::byte* own_page, int keys,
+                           Barrier& filled) {
   const int lane = MatrixWarp::lane();
   if (lane == 0) filled.arrive_expecting(keys * T::kRowBytes);
   __syncwarp();
@@ -209,7 +210,8 @@ class Consumer {
   }
 
   __device__ void start_scores(unsigned turn) {
-    const uint64_t keys = describe_operand(shared_.keys[turn % T::kStages], kCoreBytes, T::kBandBytes);
+    const uint64_t keys =
+        describe_operand(shared_.keys[turn % T::kStages], kCoreBytes, T::kBandBytes);
     begin_products();
 #pragma unroll
     for (int step = 0; step < kSteps; ++step) {

@@ -11,10 +11,21 @@ namespace {
 constexpr size_t kGuardFloats = 64;
 constexpr uint32_t kGuardBits = 0x7fc12345;  // A NaN.
 
+std::vector<BackendCase> cases_where(bool is_gpu) {
+  std::vector<BackendCase> cases = backend_cases();
+  std::erase_if(cases, [&](const BackendCase& backend) { return backend.is_gpu != is_gpu; });
+  return cases;
+}
+
+std::string case_name(const testing::TestParamInfo<BackendCase>& test) { return test.param.name; }
+
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(backend_cases()),
-                         [](const auto& test) { return test.param.name; });
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(backend_cases()), case_name);
+INSTANTIATE_TEST_SUITE_P(, CpuConformance, testing::ValuesIn(cases_where(false)), case_name);
+INSTANTIATE_TEST_SUITE_P(, GpuConformance, testing::ValuesIn(cases_where(true)), case_name);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(CpuConformance);
+GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(GpuConformance);
 
 Device::Device(const BackendCase& backend, const BackendOptions& options) {
   OpenBackend opened = backend.open(options);

@@ -47,6 +47,10 @@ class Conformance : public testing::TestWithParam<BackendCase> {
   Random random{1};
 };
 
+// For what only one kind of back end promises.
+class CpuConformance : public Conformance {};
+class GpuConformance : public Conformance {};
+
 using Floats = std::vector<float>;
 
 // A back end and all that a test has loaded into it.

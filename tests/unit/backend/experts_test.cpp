@@ -1,16 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
-#include "unit/backend/conformance.h"
+#include "unit/backend/products.h"
 
 namespace weft {
 namespace {
 
 using enum DType;
-
-constexpr float kEpsilon = 0.05f;
 
 struct Layer {
   int experts = 5;
@@ -21,18 +18,30 @@ struct Layer {
   Gating gating;
   bool renormalize = true;
   bool extras = false;  // A norm, biases and a scale for each expert.
+  bool exact = false;   // Weights that need no rounding, and no norm.
 };
 
 struct Part {
   std::vector<TestMatrix> matrices;
   Floats bias;
 
-  std::vector<double> times(int expert, const std::vector<double>& x) const {
+  // The tolerances hold only what rounding to 16 bits may add, here or earlier.
+  std::vector<Bounded> times(int expert, const std::vector<Bounded>& x, bool rounds_x) const {
     const TestMatrix& matrix = matrices[expert];
-    std::vector<double> y(matrix.rows);
+    std::vector<double> errors(x.size());
+    for (size_t i = 0; i < x.size(); ++i) {
+      const double largest = std::abs(x[i].value) + x[i].tolerance;
+      errors[i] = x[i].tolerance + (rounds_x ? rounding_error(matrix.type, largest) : 0);
+    }
+    std::vector<Bounded> y(matrix.rows);
     for (int row = 0; row < matrix.rows; ++row) {
-      const double start = bias.empty() ? 0 : bias[expert * matrix.rows + row];
-      y[row] = std::inner_product(x.begin(), x.end(), &matrix.weights[row * matrix.columns], start);
+      Bounded sum{bias.empty() ? 0 : bias[expert * matrix.rows + row]};
+      const float* weights = &matrix.weights[row * matrix.columns];
+      for (int i = 0; i < matrix.columns; ++i) {
+        sum.value += weights[i] * x[i].value;
+        sum.tolerance += std::abs(weights[i]) * errors[i];
+      }
+      y[row] = sum;
     }
     return y;
   }
@@ -48,10 +57,9 @@ Weights random_weights(Random& random, const Layer& layer) {
     const float size = 2 / std::sqrt(static_cast<float>(columns));
     Part result;
     for (int expert = 0; expert < layer.experts; ++expert) {
-      result.matrices.push_back(
-          is_quantized(type)
-              ? random_matrix(random, type, rows, columns)
-              : float_matrix(type, columns, random.floats(rows * columns, -size, size)));
+      result.matrices.push_back(is_quantized(type) && !layer.exact
+                                    ? random_matrix(random, type, rows, columns)
+                                    : exact_matrix(random, type, rows, columns, size));
     }
     if (layer.extras) result.bias = random.floats(layer.experts * rows);
     return result;
@@ -60,7 +68,7 @@ Weights random_weights(Random& random, const Layer& layer) {
   weights.gate = part(layer.types[0], layer.inner, layer.width);
   weights.up = part(layer.types[1], layer.inner, layer.width);
   weights.down = part(layer.types[2], layer.width, layer.inner);
-  if (layer.extras) weights.norm = random.floats(layer.width, 0.5, 2);
+  if (layer.extras && !layer.exact) weights.norm = random.floats(layer.width, 0.5, 2);
   if (layer.extras) weights.scales = random.floats(layer.experts, 0.5, 2);
   return weights;
 }
@@ -82,22 +90,39 @@ std::vector<std::pair<int, double>> route(const Layer& layer, const Weights& wei
   return choices;
 }
 
-std::vector<double> mixture(const Layer& layer, const Weights& weights, const Floats& in,
-                            const Floats& logits) {
+// No gating is steeper than 1.13 in its gate, or larger than the gate. One adds 1 to `up`.
+Bounded bounded_gating(const Gating& gating, Bounded gate, Bounded up) {
+  const double factor =
+      std::abs(up.value) + up.tolerance + (gating.kind == Gating::Kind::ClampedSilu);
+  return {gated(gating, gate.value, up.value),
+          1.13 * gate.tolerance * factor + std::abs(gate.value) * up.tolerance};
+}
+
+// It works in place with `accumulate`. No weight may need rounding.
+std::vector<Bounded> mixture(const Layer& layer, const Weights& weights, const Floats& in,
+                             const Floats& logits, Rounding rounding, bool accumulate = false) {
   std::vector<double> out(in.size());
+  std::vector<double> errors(in.size());
   for (int row = 0; row < std::ssize(in) / layer.width; ++row) {
-    const std::vector<double> x =
-        normalised(rows_of(in, layer.width, row, 1), weights.norm, kEpsilon);
+    const std::vector<Bounded> x =
+        roughly(normalised(rows_of(in, layer.width, row, 1), weights.norm, kNormEpsilon), 0);
     for (const auto& [expert, weight] :
          route(layer, weights, rows_of(logits, layer.experts, row, 1))) {
-      std::vector<double> inner = weights.gate.times(expert, x);
-      const std::vector<double> up = weights.up.times(expert, x);
-      for (int i = 0; i < layer.inner; ++i) inner[i] = gated(layer.gating, inner[i], up[i]);
-      const std::vector<double> y = weights.down.times(expert, inner);
-      for (int i = 0; i < layer.width; ++i) out[row * layer.width + i] += weight * y[i];
+      std::vector<Bounded> inner = weights.gate.times(expert, x, rounding == Rounding::Operands);
+      const std::vector<Bounded> up = weights.up.times(expert, x, rounding == Rounding::Operands);
+      for (int i = 0; i < layer.inner; ++i)
+        inner[i] = bounded_gating(layer.gating, inner[i], up[i]);
+      const std::vector<Bounded> y = weights.down.times(expert, inner, rounding != Rounding::None);
+      for (int i = 0; i < layer.width; ++i) {
+        out[row * layer.width + i] += weight * y[i].value;
+        errors[row * layer.width + i] += weight * y[i].tolerance;
+      }
     }
   }
-  return out;
+  for (size_t i = 0; accumulate && i < in.size(); ++i) out[i] += in[i];
+  std::vector<Bounded> result = roughly(out, 1e-5);
+  for (size_t i = 0; i < in.size(); ++i) result[i].tolerance += errors[i];
+  return result;
 }
 
 // One layer on a device.
@@ -108,7 +133,7 @@ class Mixture {
     const auto load = [&](const Part& part) {
       return StackedLinear{device.load_stack(part.matrices, repack), device.load(part.bias)};
     };
-    op = {.norm = {device.load(weights.norm), kEpsilon},
+    op = {.norm = {device.load(weights.norm), kNormEpsilon},
           .chosen = layer.chosen,
           .gate = load(weights.gate),
           .up = load(weights.up),
@@ -150,15 +175,71 @@ TEST_P(Conformance, AMixtureOfExpertsIsRightForEachKindOfRouterAndGating) {
       const Floats in = random.floats(rows * layer.width);
       // Far enough from 0 to overflow a softmax that does not take off the largest.
       const Floats logits = random.floats(rows * layer.experts, 97, 103);
-      std::vector<double> expected = mixture(layer, weights, in, logits);
       mix.op.accumulate = rows == 2;
-      for (size_t i = 0; mix.op.accumulate && i < in.size(); ++i) expected[i] += in[i];
-      EXPECT_TRUE(within(mix(in, logits), roughly(expected, 1e-5)));
+      const Rounding rounding = GetParam().rounds_operands() ? Rounding::Operands : Rounding::None;
+      EXPECT_TRUE(
+          within(mix(in, logits), mixture(layer, weights, in, logits, rounding, rows == 2)));
     }
   }
 }
 
-TEST_P(Conformance, AQuantisedExpertGivesTheBitsThatItsOwnProductsGive) {
+// Expert 1 is in every row, and the last one in none.
+void check_crowded(const BackendCase& backend, Random& random, Layer layer,
+                   const std::vector<int>& row_counts) {
+  layer.exact = true;
+  Device device(backend);
+  const Weights weights = random_weights(random, layer);
+  Mixture mix(device, layer, weights);
+  for (const int rows : row_counts) {
+    SCOPED_TRACE(testing::Message() << info(layer.types[0]).name << ", " << layer.chosen << " of "
+                                    << layer.experts << ", " << rows << " rows");
+    const Floats in = exact_inputs(random, rows, layer.width, 32);
+    Floats logits = random.floats(rows * layer.experts);
+    for (int row = 0; row < rows; ++row) {
+      logits[row * layer.experts + 1] = 1;
+      logits[(row + 1) * layer.experts - 1] = -2;
+    }
+    mix.op.accumulate = rows % 2 == 0;
+    EXPECT_TRUE(within(mix(in, logits), mixture(layer, weights, in, logits,
+                                                weight_rounding(backend), mix.op.accumulate)));
+  }
+}
+
+TEST_P(GpuConformance, AMixtureIsRightAtEachTileOfTokens) {
+  check_crowded(GetParam(), random,
+                {.experts = 6,
+                 .chosen = 3,
+                 .width = 160,
+                 .inner = 96,
+                 .types = {MXFP4, MXFP4, MXFP4},
+                 .gating = {Gating::Kind::ClampedSilu, 1.702f, 0.8f},
+                 .extras = true},
+                {1, 2, 5, 16, 17, 33, 70, 140, 280});
+}
+
+TEST_P(GpuConformance, AMixtureIsRightForMixedTypesAndSeveralTilesOfRowsAndColumns) {
+  for (const Layer& layer :
+       {Layer{.experts = 4, .width = 256, .inner = 256, .types = {Q4_K, Q4_K, Q6_K}},
+        Layer{.experts = 4, .width = 96, .inner = 288, .types = {Q8_0, BF16, Q5_0}, .extras = true},
+        Layer{.experts = 3, .width = 2100, .inner = 37, .types = {BF16, BF16, F16}}}) {
+    check_crowded(GetParam(), random, layer, {1, 6, 37});
+  }
+}
+
+TEST_P(GpuConformance, AMixtureIsRightWithMoreExpertsThanAWarpHasLanes) {
+  for (const int experts : {70, 260}) {
+    check_crowded(GetParam(), random,
+                  {.experts = experts,
+                   .chosen = 8,
+                   .width = 32,
+                   .inner = 32,
+                   .types = {Q4_0, Q4_0, Q8_0},
+                   .renormalize = experts == 70},
+                  {1, 4, GetParam().is_emulated ? 18 : 1100});
+  }
+}
+
+TEST_P(CpuConformance, AQuantisedExpertGivesTheBitsThatItsOwnProductsGive) {
   constexpr int kRows = 11;
   Device device(GetParam());
   for (const std::array<DType, 3>& types :
@@ -192,7 +273,7 @@ TEST_P(Conformance, AQuantisedExpertGivesTheBitsThatItsOwnProductsGive) {
   }
 }
 
-TEST_P(Conformance, NeitherThreadsNorChunksNorRepackingChangeABitOfAMixture) {
+TEST_P(CpuConformance, NeitherThreadsNorChunksNorRepackingChangeABitOfAMixture) {
   constexpr int kRows = 280;
   Device one(GetParam(), {.threads = 1});
   Device five(GetParam(), {.threads = 5});
@@ -248,7 +329,7 @@ TEST_P(Conformance, ARouterLogitThatIsNoNumberSpoilsOnlyItsOwnRow) {
   EXPECT_EQ(out[3], 6);
 }
 
-TEST_P(Conformance, AnExpertThatNoRowChoosesIsNeverRead) {
+TEST_P(CpuConformance, AnExpertThatNoRowChoosesIsNeverRead) {
   const Layer layer;
   const Weights weights = random_weights(random, layer);
   const Floats in = random.floats(9 * layer.width);
@@ -268,7 +349,7 @@ TEST_P(Conformance, AnExpertThatNoRowChoosesIsNeverRead) {
   mix.op.gate.matrices = without_two(weights.gate);
   mix.op.up.matrices = without_two(weights.up);
   mix.op.down.matrices = without_two(weights.down);
-  EXPECT_TRUE(within(mix(in, logits), roughly(mixture(layer, weights, in, logits), 1e-5)));
+  EXPECT_TRUE(within(mix(in, logits), mixture(layer, weights, in, logits, Rounding::None)));
 }
 
 }  // namespace

@@ -1,23 +1,17 @@
 #include <algorithm>
 #include <cmath>
 
-#include "unit/backend/conformance.h"
+#include "unit/backend/products.h"
 
 namespace weft {
 namespace {
 
 using enum DType;
 
-constexpr int kRows = 70;          // No whole number of panels, and more than the tallest strip.
-constexpr float kEpsilon = 0.05f;  // Large enough to show in the result.
-// What f32 may lose of a sum, as a share of the sum of its terms' magnitudes.
-constexpr double kSumError = 2e-6;
+constexpr int kRows = 70;  // No whole number of panels, and more than the tallest strip.
 
 // Enough for every set of kernels to unpack weights once for all tokens, with a part tile left.
 constexpr int kManyTokens = 67;
-
-// What a back end may do to activations before it multiplies.
-enum class Rounding { None, Allowed };
 
 // A few blocks, and a part of one where the type allows it.
 int short_width(DType type) {
@@ -25,111 +19,28 @@ int short_width(DType type) {
   return info(type).block_elements == 32 ? 96 : 512;
 }
 
-// Values that 8 bits and bf16 both hold exactly: whole numbers that reach 127 in every 32, times a
-// power of two that changes with each `block`.
-Floats exact_inputs(Random& random, int tokens, int columns, int block) {
-  Floats values;
-  for (int token = 0; token < tokens; ++token) {
-    float scale = 0;
-    int peak = 0;
-    for (int i = 0; i < columns; ++i) {
-      if (i % std::max(block, 32) == 0) scale = std::ldexp(1.0f, random.between(-9, -6));
-      if (i % 32 == 0) peak = i + random.between(0, 31);
-      const int whole = random.between(-127, 127);
-      values.push_back(scale * (i != peak ? whole : whole < 0 ? -127 : 127));
-    }
-  }
-  return values;
+// Some tokens by themselves, against the same ones in a larger batch and against their reference.
+testing::AssertionResult agrees(const BackendCase& backend, const Floats& alone,
+                                std::span<const float> in_batch,
+                                std::span<const Bounded> expected) {
+  return backend.is_batch_invariant() ? identical(alone, in_batch) : within(alone, expected);
 }
-
-Floats exact_inputs(Random& random, int tokens, const TestMatrix& matrix) {
-  return exact_inputs(random, tokens, matrix.columns, info(matrix.keep_as).block_elements);
-}
-
-// How far rounding may move each activation: half a step of 8 bits in its block, or of bf16.
-std::vector<double> rounding_errors(DType type, const std::vector<double>& x) {
-  std::vector<double> errors(x.size());
-  const size_t block = info(type).block_elements;
-  for (size_t first = 0; first < x.size(); first += block) {
-    double largest = 0;
-    for (size_t i = first; i < first + block; ++i) largest = std::max(largest, std::abs(x[i]));
-    const double share = is_quantized(type) ? 1.0 / 254 : type == BF16 ? 1.0 / 256 : 0;
-    std::fill_n(&errors[first], block, largest * share * 1.001);
-  }
-  return errors;
-}
-
-struct Extras {
-  Floats norm;
-  Floats bias;
-};
-
-std::vector<Bounded> product(const TestMatrix& matrix, const Floats& in, Rounding rounding,
-                             const Extras& extras = {}) {
-  std::vector<Bounded> out;
-  for (size_t first = 0; first < in.size(); first += matrix.columns) {
-    const std::vector<double> x =
-        normalised(std::span(in).subspan(first, matrix.columns), extras.norm, kEpsilon);
-    std::vector<double> errors =
-        rounding_errors(rounding == Rounding::None ? F32 : matrix.keep_as, x);
-    for (size_t i = 0; i < x.size(); ++i) errors[i] += kSumError * std::abs(x[i]);
-    for (int row = 0; row < matrix.rows; ++row) {
-      const float* weights = &matrix.weights[row * matrix.columns];
-      double sum = extras.bias.empty() ? 0 : extras.bias[row];
-      double tolerance = kSumError * std::abs(sum);
-      for (int i = 0; i < matrix.columns; ++i) {
-        sum += weights[i] * x[i];
-        tolerance += std::abs(weights[i]) * errors[i];
-      }
-      out.push_back({sum, tolerance});
-    }
-  }
-  return out;
-}
-
-// One matrix on a device.
-class Projection {
- public:
-  Projection(Device& device, const TestMatrix& matrix, bool repack = true,
-             const Extras& extras = {})
-      : device_(device),
-        rows_(matrix.rows),
-        columns_(matrix.columns),
-        linear_{device.load_matrix(matrix, repack), device.load(extras.bias)},
-        norm_{device.load(extras.norm), kEpsilon} {}
-
-  // Adds to `residual`, if there is one.
-  Floats operator()(std::span<const float> in, const Floats& residual = {}) const {
-    const int tokens = static_cast<int>(in.size()) / columns_;
-    const bool accumulate = !residual.empty();
-    const op::Projection projection{
-        linear_, accumulate ? device_.load(residual) : device_.nans(tokens * rows_)};
-    device_.step(PlainStep(tokens).input(),
-                 op::Project{tokens, device_.load(in), norm_, {&projection, 1}, accumulate});
-    return device_.read(projection.out, tokens * rows_);
-  }
-
- private:
-  Device& device_;
-  int rows_;
-  int columns_;
-  Linear linear_;
-  Norm norm_;
-};
 
 TEST_P(Conformance, ProjectIsRightAndTheSameForEveryTypeAndTokenCount) {
   Device device(GetParam());
   for (const DType type : all_types()) {
     SCOPED_TRACE(info(type).name);
-    const TestMatrix matrix = random_matrix(random, type, kRows, short_width(type));
+    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, short_width(type));
     const Floats in = exact_inputs(random, kManyTokens, matrix);
     const Projection project(device, matrix);
     const Floats whole = project(in);
-    ASSERT_TRUE(within(whole, product(matrix, in, Rounding::None)));
+    const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
+    ASSERT_TRUE(within(whole, expected));
     for (const int tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 31, 32, 33}) {
       const int first = random.between(0, kManyTokens - tokens);
-      EXPECT_TRUE(identical(project(rows_of(in, matrix.columns, first, tokens)),
-                            rows_of(whole, kRows, first, tokens)))
+      EXPECT_TRUE(agrees(GetParam(), project(rows_of(in, matrix.columns, first, tokens)),
+                         rows_of(whole, kRows, first, tokens),
+                         rows_of(expected, kRows, first, tokens)))
           << tokens << " tokens";
     }
   }
@@ -139,7 +50,8 @@ TEST_P(Conformance, ProjectIsRightForMoreTokensThanOneTaskTakes) {
   Device device(GetParam());
   for (const DType type : all_types()) {
     SCOPED_TRACE(info(type).name);
-    const TestMatrix matrix = random_matrix(random, type, 19, std::min(short_width(type), 256));
+    const TestMatrix matrix =
+        unrounded_matrix(GetParam(), random, type, 19, std::min(short_width(type), 256));
     const Floats in = exact_inputs(random, 300, matrix);
     EXPECT_TRUE(within(Projection(device, matrix)(in), product(matrix, in, Rounding::None)));
   }
@@ -151,19 +63,21 @@ TEST_P(Conformance, ProjectIsRightAndTheSameForLongRows) {
     SCOPED_TRACE(info(type).name);
     // A prime number of blocks, so that the last stretch is shorter than the others.
     const int columns = !is_quantized(type) ? 1171 : info(type).block_elements == 32 ? 2144 : 1792;
-    const TestMatrix matrix = random_matrix(random, type, 9, columns);
+    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, 9, columns);
     const Floats in = exact_inputs(random, kManyTokens, matrix);
     const Projection project(device, matrix);
     const Floats whole = project(in);
-    EXPECT_TRUE(within(whole, product(matrix, in, Rounding::None)));
-    EXPECT_TRUE(identical(project(rows_of(in, columns, 5, 1)), rows_of(whole, 9, 5, 1)));
+    const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
+    EXPECT_TRUE(within(whole, expected));
+    EXPECT_TRUE(agrees(GetParam(), project(rows_of(in, columns, 5, 1)), rows_of(whole, 9, 5, 1),
+                       rows_of(expected, 9, 5, 1)));
   }
 }
 
 TEST_P(Conformance, ProjectTakesAnyNumberOfRowsAndOfFloatColumns) {
   Device device(GetParam());
   const auto check = [&](DType type, int rows, int columns) {
-    const TestMatrix matrix = random_matrix(random, type, rows, columns);
+    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, rows, columns);
     const Floats in = exact_inputs(random, 3, matrix);
     EXPECT_TRUE(within(Projection(device, matrix)(in), product(matrix, in, Rounding::None)))
         << info(type).name << ", " << rows << " by " << columns;
@@ -188,7 +102,7 @@ TEST_P(Conformance, ExtremeCodesSubScalesAndActivationsOverflowNoSum) {
     if (!is_quantized(type)) continue;
     SCOPED_TRACE(info(type).name);
     const TestMatrix matrix = extreme_matrix(type, kColumns);
-    const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
+    const std::vector<Bounded> expected = product(matrix, in, weight_rounding(GetParam()));
     const Projection project(device, matrix);
     EXPECT_TRUE(within(project(in), expected));
     EXPECT_TRUE(within(project(rows_of(in, kColumns, 18, 2)), rows_of(expected, 25, 18, 2)));
@@ -201,7 +115,8 @@ TEST_P(Conformance, RandomActivationsLoseNoMoreThanTheirRounding) {
     SCOPED_TRACE(info(type).name);
     const TestMatrix matrix = random_matrix(random, type, 19, short_width(type));
     const Floats in = random.floats(5 * matrix.columns, -30, 30);
-    EXPECT_TRUE(within(Projection(device, matrix)(in), product(matrix, in, Rounding::Allowed)));
+    EXPECT_TRUE(
+        within(Projection(device, matrix)(in), product(matrix, in, any_rounding(GetParam()))));
   }
 }
 
@@ -213,7 +128,8 @@ TEST_P(Conformance, ActivationsAreRoundedToNearest) {
   const Floats in = random.floats(7 * 64);
   Device device(GetParam());
   for (const TestMatrix& matrix : {floats, kept_as(floats, Q8_0), kept_as(floats, Q4_0)}) {
-    EXPECT_TRUE(within(Projection(device, matrix)(in), product(matrix, in, Rounding::Allowed)))
+    EXPECT_TRUE(
+        within(Projection(device, matrix)(in), product(matrix, in, any_rounding(GetParam()))))
         << info(matrix.keep_as).name;
   }
 }
@@ -228,6 +144,7 @@ TEST_P(Conformance, Float32ModeRoundsNoActivationForAnyType) {
     EXPECT_TRUE(within(repacked, product(matrix, in, Rounding::None)));
     EXPECT_TRUE(identical(Projection(device, matrix, false)(in), repacked));
   }
+  EXPECT_TRUE(device.ran("product.plain"));
 }
 
 TEST_P(Conformance, NeitherThreadsNorRepackingChangeABitOfAProduct) {
@@ -269,20 +186,17 @@ TEST_P(Conformance, ANanSpoilsAllOfItsOwnTokenAndNothingOfAnother) {
 TEST_P(Conformance, ProjectNormalisesAddsTheBiasAndAccumulates) {
   Device device(GetParam());
   for (const DType type : {F32, F16, BF16, Q8_0, Q4_K}) {
-    const TestMatrix matrix = random_matrix(random, type, kRows, short_width(type));
+    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, short_width(type));
     const Extras extras{random.floats(matrix.columns, 0.5, 2), random.floats(kRows, -9, 9)};
     const Projection project(device, matrix, true, extras);
     for (const int tokens : {1, 2, 7}) {
       SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " tokens");
       const Floats in = random.floats(tokens * matrix.columns);
-      std::vector<Bounded> expected = product(matrix, in, Rounding::Allowed, extras);
+      std::vector<Bounded> expected = product(matrix, in, any_rounding(GetParam()), extras);
       EXPECT_TRUE(within(project(in), expected));
 
       const Floats residual = random.floats(tokens * kRows, -9, 9);
-      for (size_t i = 0; i < expected.size(); ++i) {
-        expected[i].value += residual[i];
-        expected[i].tolerance += kSumError * std::abs(residual[i]);
-      }
+      add_residual(expected, residual);
       EXPECT_TRUE(within(project(in, residual), expected));
     }
   }
@@ -300,7 +214,7 @@ TEST_P(Conformance, OneProjectMayMixTypesHeightsAndRepacking) {
       std::vector<op::Projection> projections;
       std::vector<std::vector<Bounded>> expected;
       for (size_t i = 0; i < mix.size(); ++i) {
-        const TestMatrix matrix = random_matrix(random, mix[i], kHeights[i], 256);
+        const TestMatrix matrix = unrounded_matrix(GetParam(), random, mix[i], kHeights[i], 256);
         const Extras extras{.bias = random.floats(i == 0 ? 0 : matrix.rows)};
         projections.push_back({{device.load_matrix(matrix, i != 1), device.load(extras.bias)},
                                device.nans(tokens * matrix.rows)});
@@ -313,14 +227,6 @@ TEST_P(Conformance, OneProjectMayMixTypesHeightsAndRepacking) {
       }
     }
   }
-}
-
-// silu(gate) * up. The slope of silu is never above 1.1.
-Bounded silu_times(Bounded gate, Bounded up) {
-  const double silu = gate.value / (1 + std::exp(-gate.value));
-  const double silu_error = 1.1 * gate.tolerance + kSumError * std::abs(silu);
-  return {silu * up.value,
-          silu_error * (std::abs(up.value) + up.tolerance) + std::abs(silu) * up.tolerance};
 }
 
 TEST_P(Conformance, GatedProjectIsSiluOfTheGateTimesUp) {
@@ -342,11 +248,11 @@ TEST_P(Conformance, GatedProjectIsSiluOfTheGateTimesUp) {
     std::vector<Linear> linears;
     std::vector<std::vector<Bounded>> products;
     for (const DType type : {test.gate, test.up}) {
-      const TestMatrix matrix = random_matrix(random, type, kRows, columns);
+      const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, columns);
       const Floats bias = random.floats(test.bias > 0 ? kRows : 0, -test.bias, test.bias);
       linears.push_back({device.load_matrix(matrix), device.load(bias)});
       products.push_back(
-          product(matrix, in, test.norm ? Rounding::Allowed : Rounding::None, {norm, bias}));
+          product(matrix, in, test.norm ? any_rounding(GetParam()) : Rounding::None, {norm, bias}));
     }
     std::vector<Bounded> expected(products[0].size());
     std::ranges::transform(products[0], products[1], expected.begin(), silu_times);
@@ -354,7 +260,7 @@ TEST_P(Conformance, GatedProjectIsSiluOfTheGateTimesUp) {
     Buffer* out = device.nans(expected.size());
     device.step(PlainStep(test.tokens).input(), op::GatedProject{test.tokens,
                                                                  device.load(in),
-                                                                 {device.load(norm), kEpsilon},
+                                                                 {device.load(norm), kNormEpsilon},
                                                                  linears[0],
                                                                  linears[1],
                                                                  out});
@@ -376,7 +282,8 @@ TEST_P(Conformance, AProductOfNoRowsWritesNothing) {
 TEST_P(Conformance, InterleavedHeadsComeOutInOrder) {
   Device device(GetParam());
   for (const DType type : {BF16, Q4_0, Q6_K}) {
-    const TestMatrix matrix = interleaved(random_matrix(random, type, 3 * 48, 256), 48);
+    const TestMatrix matrix =
+        interleaved(unrounded_matrix(GetParam(), random, type, 3 * 48, 256), 48);
     const Floats in = exact_inputs(random, 3, matrix);
     const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
     for (const bool repack : {true, false}) {
@@ -389,7 +296,7 @@ TEST_P(Conformance, AMatrixMayBeSomeRowsOfATensorThatIsTransposedOrHasItsScalesA
   Device device(GetParam());
   const auto check = [&](const TestMatrix& matrix) {
     const Floats in = exact_inputs(random, 3, matrix);
-    const std::vector<Bounded> expected = product(matrix, in, Rounding::None);
+    const std::vector<Bounded> expected = product(matrix, in, weight_rounding(GetParam()));
     for (const bool repack : {true, false}) {
       EXPECT_TRUE(within(Projection(device, matrix, repack)(in), expected))
           << info(matrix.type).name << " kept as " << info(matrix.keep_as).name;
@@ -397,10 +304,12 @@ TEST_P(Conformance, AMatrixMayBeSomeRowsOfATensorThatIsTransposedOrHasItsScalesA
   };
   for (const RowRuns runs : {RowRuns{}, {70, 1, 1}, {0, 1, 2}, {1, 1, 2}, {16, 16, 32}}) {
     SCOPED_TRACE(testing::Message() << runs.first << ", " << runs.length << " of " << runs.period);
-    const auto tensor = [&](DType type) { return random_matrix(random, type, 160, 96); };
+    const auto tensor = [&](DType type) {
+      return unrounded_matrix(GetParam(), random, type, 160, 96);
+    };
     check(some_rows(tensor(Q4_0), runs, kRows));
     check(some_rows(with_split_scales(tensor(MXFP4)), runs, kRows));
-    check(some_rows(transposed(random_matrix(random, F32, 160, 77)), runs, kRows));
+    check(some_rows(transposed(unrounded_matrix(GetParam(), random, F32, 160, 77)), runs, kRows));
     check(some_rows(transposed(tensor(BF16)), runs, kRows));
     check(kept_as(some_rows(transposed(tensor(F16)), runs, kRows), Q8_0));
   }
@@ -412,7 +321,9 @@ TEST_P(Conformance, AMatrixQuantisedAtLoadHasTheWeightsThatQuantizeGives) {
     for (const auto& [stored, kept] : {std::pair{F32, Q8_0}, {F16, Q4_0}, {BF16, Q4_K}}) {
       const TestMatrix matrix = kept_as(random_matrix(random, stored, 35, 512), kept);
       const Floats in = exact_inputs(random, 3, matrix);
-      EXPECT_TRUE(within(Projection(device, matrix)(in), product(matrix, in, Rounding::None)))
+      EXPECT_TRUE(
+          within(Projection(device, matrix)(in),
+                 product(matrix, in, float32 ? Rounding::None : weight_rounding(GetParam()))))
           << info(kept).name << (float32 ? " in float32" : "");
     }
   }

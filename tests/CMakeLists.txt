@@ -11,6 +11,10 @@ function(weft_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
   add_dependencies(weft_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  # The others are tests of the CPU, also where `auto` would find a GPU.
+  if(NOT name STREQUAL "gpu_cuda")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+  endif()
 endfunction()
 
 option(WEFT_EMULATOR "Test the GPU kernels on the CPU" ON)

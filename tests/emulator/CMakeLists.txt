@@ -28,3 +28,6 @@ weft_emulated_kernels(weft_gpu_emulated ${kernels})
 
 weft_test(emulator LINKS weft_gpu_emulated)
 weft_emulated_kernels(emulator_test self_test/emulator_test.cu)
+
+# For `--backend emulated`, which runs whole models.
+weft_gpu_module(emulated weft_gpu_emulated)

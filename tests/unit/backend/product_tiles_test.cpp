@@ -14,15 +14,16 @@ using enum DType;
 // A token that is 1 in one column and 0 in the others reads that column's weights.
 TEST_P(GpuConformance, EveryWeightOfEveryFormatIsInItsPlaceAndRoundedAtMostOnce) {
   constexpr int kRows = 131;
+  const int single_stride = GetParam().is_emulated ? 19 : 1;
   Device device(GetParam());
   for (const DType type : all_types()) {
     const int columns = info(type).block_elements == 256 ? 256 : 160;
     const TestMatrix matrix = power_of_two_matrix(random, type, kRows, columns);
     const Projection project(device, matrix);
     const bool may_round = GetParam().rounds_operands() && is_quantized(type);
-    for (const int tokens : {16, columns}) {
+    for (const int tokens : {1, 8, columns}) {
       SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " at a time");
-      for (int first = 0; first < columns; first += tokens) {
+      for (int first = 0; first < columns; first += tokens == 1 ? single_stride : tokens) {
         Floats in(tokens * columns);
         for (int token = 0; token < tokens; ++token) in[token * columns + first + token] = 1;
         const Floats out = project(in);
@@ -71,6 +72,13 @@ class Tokens {
   std::vector<int> picks_;
 };
 
+std::string_view kernel_for(const BackendCase& backend, int tokens, int columns) {
+  if (!backend.rounds_operands()) return tokens <= 8 ? "product.plain" : "product.plain_tiled";
+  if (tokens == 1 && columns % 4 == 0) return "product.single";
+  if (tokens <= 8) return "product.few";
+  return backend.matrix_units == gpu::MatrixUnits::Warp ? "product.tiled" : "product.warpgroup";
+}
+
 // As a model does it: with a bias and a residual, with a norm, and gated.
 void check(const BackendCase& backend, Random& random, DType type, const Shape& shape) {
   const int block = info(type).block_elements;
@@ -89,7 +97,7 @@ void check(const BackendCase& backend, Random& random, DType type, const Shape& 
   const Floats residual = random.floats(expected.size());
   add_residual(expected, residual);
   EXPECT_TRUE(within(Projection(device, matrix, true, biased)(in, residual), expected));
-  EXPECT_TRUE(device.ran(product_kernel(backend, type, shape.tokens)));
+  EXPECT_TRUE(device.ran(kernel_for(backend, shape.tokens, columns)));
 
   const Extras normed{.norm = random.floats(columns, 0.5, 2)};
   expected = tokens.spread(product(matrix, tokens.distinct, any_rounding(backend), normed));
@@ -119,20 +127,20 @@ void check(const BackendCase& backend, Random& random, const std::vector<Shape>&
 
 TEST_P(GpuConformance, ProductsAreRightAtBothEdgesOfEachTileOfTokens) {
   std::vector<Shape> shapes;
-  for (const int tokens : {1, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257}) {
+  for (const int tokens : {1, 2, 8, 9, 32, 33, 64, 65, 128, 129, 256, 257}) {
     shapes.push_back({tokens, 135, 283});
   }
   check(GetParam(), random, shapes);
 }
 
 TEST_P(GpuConformance, ProductsAreRightWithManyTilesOfRows) {
-  check(GetParam(), random, {{1, 1301, 160}, {13, 1153, 96}, {40, 640, 128}, {130, 515, 100}});
+  check(GetParam(), random, {{1, 1301, 160}, {7, 1153, 96}, {40, 640, 128}, {130, 515, 100}});
 }
 
 // Few rows leave most of the device idle, unless the columns are split between blocks.
 TEST_P(GpuConformance, ProductsAreRightWithVeryLongRows) {
   check(GetParam(), random,
-        {{1, 33, 14337}, {16, 17, 4200}, {2, 130, 4864}, {19, 40, 4129}, {70, 7, 2100}});
+        {{1, 33, 14337}, {8, 17, 4200}, {2, 130, 4864}, {19, 40, 4129}, {70, 7, 2100}});
 }
 
 TEST_P(GpuConformance, ProductsAreRightAtTheSizesOfModels) {
@@ -140,7 +148,7 @@ TEST_P(GpuConformance, ProductsAreRightAtTheSizesOfModels) {
   check(GetParam(), random,
         {{1, 2048, 2048},
          {5, 1024, 4096},
-         {16, 20011, 256},
+         {8, 20011, 256},
          {48, 2880, 1440},
          {200, 17001, 128},
          {1100, 4100, 640}});

@@ -102,10 +102,4 @@ Bounded silu_times(Bounded gate, Bounded up) {
           silu_error * (std::abs(up.value) + up.tolerance) + std::abs(silu) * up.tolerance};
 }
 
-std::string_view product_kernel(const BackendCase& backend, DType type, int tokens) {
-  if (!backend.rounds_operands() || type == DType::F32) return "product.plain";
-  if (tokens <= 16) return "product.few";
-  return backend.matrix_units == gpu::MatrixUnits::Warp ? "product.tiled" : "product.warpgroup";
-}
-
 }  // namespace weft

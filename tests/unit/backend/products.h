@@ -40,9 +40,6 @@ std::vector<Bounded> product(const TestMatrix& matrix, const Floats& in, Roundin
 void add_residual(std::vector<Bounded>& values, const Floats& residual);
 Bounded silu_times(Bounded gate, Bounded up);
 
-// The GPU kernel that must multiply so many tokens by weights of this type.
-std::string_view product_kernel(const BackendCase& backend, DType type, int tokens);
-
 // One matrix on a device.
 class Projection {
  public:

@@ -162,7 +162,7 @@ class TinyModel {
   Buffer* logits_ = rows(kVocabulary);
   Buffer* pool_ = nullptr;
   const Embedding* table_ =
-      device.load_embedding(float_matrix(DType::F32, kWidth, random_.floats(kVocabulary * kWidth)));
+      device.load_embedding(float_matrix(DType::F32, kWidth, random_.floats(kVocabulary* kWidth)));
   Norm norm_{floats(kWidth, 0.5f, 1.5f), 1e-5f};
   const Buffer* frequencies_ = floats(kWidth / 2, 0.01f, 1);
   const Buffer* convolution_ = floats(kChannels * kRecurrent.taps, -1, 1);

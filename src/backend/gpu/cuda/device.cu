@@ -16,6 +16,17 @@ void queue_copy(const Device& device, void* to, const void* from, size_t bytes,
   if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_of(device)), "a copy");
 }
 
+// The runtime gives one message for a driver that is missing and one that is too old.
+std::string why_no_device(cudaError_t status) {
+  if (status != cudaErrorInsufficientDriver) return cudaGetErrorString(status);
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  if (version == 0) return "no NVIDIA driver is installed";
+  const auto major = [](int number) { return std::to_string(number / 1000); };
+  return "the NVIDIA driver is for CUDA " + major(version) + "; install one for CUDA " +
+         major(CUDART_VERSION);
+}
+
 }  // namespace
 
 void check(cudaError_t status, const char* doing) {
@@ -27,7 +38,7 @@ void check(cudaError_t status, const char* doing) {
 Device::Device(MatrixUnits most) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status != cudaSuccess) fail_to_find_device(cudaGetErrorString(status));
+  if (status != cudaSuccess) fail_to_find_device(why_no_device(status));
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, 0), "describing the device");
   if (properties.major < kOldestMajor) {

@@ -1,0 +1,97 @@
+// Scalar red: every operation and type, in every order, scope and space.
+#include "atomics.cuh"
+
+#define RED(op, R, address) \
+  if (p.selects(op)) asm volatile(op " [%0], %1;" ::address, #R(at.b[0]) : "memory");
+#define EACH(tail, R) EACH_RED(IN_ANY_SPACE, RED, tail, R)
+
+struct Bits32 {
+  static __device__ void run(Probe& p, Access<u32>& at) {
+    EACH(".and.b32", r);
+    EACH(".or.b32", r);
+    EACH(".xor.b32", r);
+    EACH(".inc.u32", r);
+    EACH(".dec.u32", r);
+  }
+};
+
+struct Numbers32 {
+  static __device__ void run(Probe& p, Access<u32>& at) {
+    EACH(".add.u32", r);
+    EACH(".add.s32", r);
+    EACH(".min.u32", r);
+    EACH(".min.s32", r);
+    EACH(".max.u32", r);
+    EACH(".max.s32", r);
+    EACH(".add.noftz.f16x2", r);
+    EACH(".add.noftz.bf16x2", r);
+  }
+};
+
+struct Bits64 {
+  static __device__ void run(Probe& p, Access<u64>& at) {
+    EACH(".and.b64", l);
+    EACH(".or.b64", l);
+    EACH(".xor.b64", l);
+  }
+};
+
+struct Numbers64 {
+  static __device__ void run(Probe& p, Access<u64>& at) {
+    EACH(".add.u64", l);
+    EACH(".min.u64", l);
+    EACH(".min.s64", l);
+    EACH(".max.u64", l);
+    EACH(".max.s64", l);
+  }
+};
+
+struct Halves {
+  static __device__ void run(Probe& p, Access<u16>& at) {
+    EACH(".add.noftz.f16", h);
+    EACH(".add.noftz.bf16", h);
+  }
+};
+
+struct Singles {
+  static __device__ void run(Probe& p, Access<float>& at) { EACH(".add.f32", f); }
+};
+
+struct Doubles {
+  static __device__ void run(Probe& p, Access<double>& at) { EACH(".add.f64", d); }
+};
+
+// Defaults, the long names of shared memory, modifiers in other orders, and a cache hint.
+struct Spellings {
+  static __device__ void run(Probe& p, Access<u32>& at) {
+    IN_ANY_SPACE(RED, "red.relaxed", ".add.u32", r);
+    IN_ANY_SPACE(RED, "red.release", ".add.u32", r);
+    AT_EACH_SCOPE(IN_ANY_SPACE, RED, "red", ".add.u32", r);
+    RED("red.shared::cta.max.s32", r, "r"(at.shared));
+    RED("red.release.cluster.shared::cluster.add.u32", r, "r"(at.shared));
+    RED("red.add.release.gpu.s32", r, "l"(at.generic));
+    RED("red.global.sys.min.relaxed.u32", r, "l"(at.global));
+    RED("red.xor.b32.shared.cta", r, "r"(at.shared));
+    if (p.selects("red.global.add.L2::cache_hint.u32")) {
+      asm volatile("red.global.add.L2::cache_hint.u32 [%0], %1, %2;" ::"l"(at.global), "r"(at.b[0]),
+                   "l"(evict_last_policy())
+                   : "memory");
+    }
+    if (p.selects("red.global.add.u32 at an offset")) {
+      asm volatile("red.global.add.u32 [%0+-8], %1;" ::"l"(at.global + 8), "r"(at.b[0]) : "memory");
+    }
+  }
+};
+
+int main(int argc, char** argv) {
+  Suite suite(argc, argv);
+  suite.check<Atomics<u32, Bits32>>();
+  suite.check<Atomics<u32, Numbers32>>();
+  suite.check<Atomics<u64, Bits64>>();
+  suite.check<Atomics<u64, Numbers64>>();
+  suite.check<Atomics<u16, Halves>>();
+  suite.check<Atomics<float, Singles>>();
+  suite.check<Atomics<double, Doubles>>();
+  suite.check<Atomics<u32, Spellings>>();
+  return suite.finish();
+}

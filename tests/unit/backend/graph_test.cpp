@@ -195,7 +195,7 @@ SampleRow any_settings(Random& random) {
   if (sometimes()) row.edits = std::span(kEdits).first(random.between(1, 3));
   if (sometimes()) row.allowed = kAllowed;
   if (sometimes()) row.logprobs = random.between(0, 4);
-  if (sometimes() && sometimes()) row.forced = random.between(0, kVocabulary - 1);
+  if (random.between(0, 8) == 0) row.forced = random.between(0, kVocabulary - 1);
   return row;
 }
 

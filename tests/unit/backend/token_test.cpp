@@ -170,6 +170,7 @@ TEST_P(Conformance, MinusZeroTiesWithZeroAndMinusInfinityIsNeverDrawn) {
   for (const SampleRow& row : kFilters) EXPECT_TRUE(draws_agree(device, logits, row, 8));
   const Token token = sample_one(device, logits, {.logprobs = 5});
   std::vector<TokenId> ids;
+  ids.reserve(token.likeliest.size());
   for (const Candidate& candidate : token.likeliest) ids.push_back(candidate.id);
   EXPECT_EQ(ids, (std::vector{300, 301, 699, 0, 1}));
 }

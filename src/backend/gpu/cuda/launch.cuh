@@ -10,17 +10,25 @@ namespace weft::gpu {
 // Throws Error unless `status` is success.
 void check(cudaError_t status, const char* doing);
 
+// Once and for all: a limit that followed each launch could fall below what a graph has recorded.
+template <auto Kernel>
+void allow_all_shared_memory(const Device& device, const char* name) {
+  [[maybe_unused]] static const bool is_allowed = [&] {
+    cudaFuncAttributes kernel{};
+    check(cudaFuncGetAttributes(&kernel, Kernel), name);
+    const auto bytes = static_cast<int>(device.info().shared_bytes - kernel.sharedSizeBytes);
+    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), name);
+    return true;
+  }();
+}
+
 // Queues a kernel, which takes one struct. `name` must be a literal. The kernel may start while
 // earlier ones still run, so every thread calls `await_inputs` before it touches their memory.
 template <auto Kernel, class Arguments>
 void launch(Device& device, const char* name, const LaunchShape& shape,
             const Arguments& arguments) {
   if (shape.is_empty()) return;
-  if (shape.shared_bytes > 0) {
-    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(shape.shared_bytes)),
-          name);
-  }
+  if (shape.shared_bytes > 0) allow_all_shared_memory<Kernel>(device, name);
   cudaLaunchAttribute overlap{};
   overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   overlap.val.programmaticStreamSerializationAllowed = 1;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <optional>
 
 #include "base/error.h"
@@ -21,12 +22,13 @@ struct GpuKind {
   std::string_view module;
   std::string_view vendor;
   std::array<std::string_view, 2> driver_files;  // Any one shows that the driver is there.
+  const char* visible_devices = nullptr;         // The vendor's variable that chooses among them.
 };
 
 // In the order that `auto` tries them. Intel's has no file of its own, so it is taken only by name.
 constexpr GpuKind kGpuKinds[] = {
-    {"cuda", "NVIDIA", {"dev/nvidiactl", "usr/lib/wsl/lib/libcuda.so.1"}},
-    {"hip", "AMD", {"dev/kfd"}},
+    {"cuda", "NVIDIA", {"dev/nvidiactl", "usr/lib/wsl/lib/libcuda.so.1"}, "CUDA_VISIBLE_DEVICES"},
+    {"hip", "AMD", {"dev/kfd"}, "HIP_VISIBLE_DEVICES"},
     {"sycl", "Intel", {}},
 };
 
@@ -42,6 +44,11 @@ bool has_driver(const GpuKind& kind, const fs::path& root) {
   return std::ranges::any_of(kind.driver_files, [&](std::string_view file) {
     return !file.empty() && is_there(root / file);
   });
+}
+
+bool is_hidden(const GpuKind& kind) {
+  const char* devices = kind.visible_devices ? std::getenv(kind.visible_devices) : nullptr;
+  return devices && (*devices == '\0' || std::string_view(devices) == "-1");
 }
 
 std::string module_file(std::string_view name) { return fmt::format("libweft-{}.so", name); }
@@ -110,7 +117,7 @@ std::unique_ptr<Backend> Modules::open(const std::string& name,
 
 std::unique_ptr<Backend> Modules::open_any_gpu(const BackendOptions& options) const {
   for (const GpuKind& kind : kGpuKinds) {
-    if (!has_driver(kind, root)) continue;
+    if (!has_driver(kind, root) || is_hidden(kind)) continue;
     const auto file = find_module(kind.module, folders);
     if (!file) {
       log::info(fmt::format("the {} GPU is not used: this build has no {} back end", kind.vendor,
@@ -134,6 +141,7 @@ std::vector<std::string> Modules::describe() const {
         fmt::format("{}: {}", kind.module, file ? file->string() : "not in this build"));
     if (has_driver(kind, root)) {
       line += fmt::format("; {}'s driver is there", kind.vendor);
+      if (is_hidden(kind)) line += fmt::format(", but {} hides its GPUs", kind.visible_devices);
     } else if (file && !kind.driver_files[0].empty()) {
       line += fmt::format("; no {} driver", kind.vendor);
     }

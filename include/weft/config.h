@@ -17,7 +17,8 @@ struct KvCacheConfig {
   bool enable_swa_scratch_reuse = true;  // Windowed layers share memory for what they soon forget.
   int tokens_per_block = 32;             // A multiple of 32, up to 1024.
 
-  // Of the memory that the weights leave. If unset: half, or what one full context needs.
+  // Of the memory that the weights leave. If unset: on the CPU half, or what one full context
+  // needs; on a GPU up to 0.9.
   std::optional<double> free_memory_fraction;
   int max_tokens = 0;  // No more memory than this many tokens take in every layer. 0 is no limit.
 
@@ -45,6 +46,8 @@ struct SchedulerConfig {
   bool enable_chunked_prefill = true;  // False splits a prompt only where a step cannot hold it.
   // While others decode, prefill is cut to keep a step near this long. 0 is no target.
   int inter_token_ms = 200;
+  // On a GPU, the next step is otherwise planned while this one runs.
+  bool disable_overlap = false;
 };
 
 enum class Speculation { Off, NGram, DraftModel };
@@ -69,7 +72,11 @@ struct GraphConfig {
 struct Config {
   // A Hugging Face name, a folder, a .gguf file, or "owner/name:Q4_K_M".
   std::string model;
-  std::string backend = "auto";
+  std::string backend = "auto";  // Or "cpu", "cuda", "hip" or "sycl".
+  // The layers whose weights are on the GPU, and those whose experts are. The CPU has the rest.
+  // If unset: as many as fit.
+  std::optional<int> gpu_layers;
+  std::optional<int> gpu_expert_layers;
   int threads = 0;  // 0 is one for each usable core.
   // "float32" keeps activations and the cache in f32, for reference work.
   std::string dtype = "auto";
@@ -77,9 +84,10 @@ struct Config {
   // False runs straight from the mapped file, as also happens when the weights exceed memory.
   bool repack = true;
 
-  int max_seq_len = 0;       // Prompt and reply. 0 is the model's own, or as much as memory holds.
-  int max_batch_size = 64;   // Requests that run together.
-  int max_num_tokens = 512;  // In one step. Longer prompts go in chunks.
+  int max_seq_len = 0;  // Prompt and reply. 0 is the model's own, or as much as memory holds.
+  // If unset, these suit the device: 64 and 512 on the CPU, up to 256 and 8192 on a GPU.
+  std::optional<int> max_batch_size;  // Requests that run together.
+  std::optional<int> max_num_tokens;  // In one step. Longer prompts go in chunks.
 
   ProgressCallback on_download;
 

@@ -73,6 +73,7 @@ class WEFT_API Engine {
 
   bool has_chat_template() const;
   int max_seq_len() const;
+  int max_batch_size() const;
 
  private:
   class State;

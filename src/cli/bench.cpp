@@ -58,10 +58,15 @@ class Streams {
     if (!batch_.empty()) run_batch();
   }
 
+  void wait() {
+    if (running_) runner_.finish(*std::exchange(running_, {}));
+  }
+
   // Tokens a second, over all streams.
   double time(int steps, int tokens_each) {
     const Stopwatch stopwatch;
     for (int step = 0; step < steps; ++step) advance(tokens_each);
+    wait();
     return 1.0 * steps * tokens_each * sequences_.size() / stopwatch.seconds();
   }
 
@@ -72,8 +77,12 @@ class Streams {
          format_bytes(runner_.plan().cache_bytes));
   }
 
+  // As in the engine, a step is queued while the one before it runs, if the plan allows.
   void run_batch() {
-    runner_.run(batch_);
+    const StartedStep step = runner_.start(batch_);
+    wait();
+    running_ = step;
+    if (!runner_.plan().overlaps_steps) wait();
     for (Sequence* one : batch_) runner_.cache().commit(one->cache, {}, one->cache.capacity());
     batch_.clear();
   }
@@ -81,6 +90,7 @@ class Streams {
   Runner& runner_;
   std::vector<Sequence*> batch_;
   std::vector<Sequence> sequences_;
+  std::optional<StartedStep> running_;
 };
 
 struct Rates {
@@ -119,10 +129,15 @@ void bench(Config config, const BenchOptions& options) {
   const int decode_from = options.depth + (options.streams > 1 ? options.prompt : 0);
   const int length = std::max(options.depth + options.prompt, decode_from + options.generate);
   config.max_batch_size = options.streams;
-  config.max_num_tokens = std::max(config.max_num_tokens, options.streams);
+  // The one size that will be replayed.
+  if (config.graphs.batch_sizes.empty() && config.graphs.max_batch_size == 0) {
+    config.graphs.batch_sizes = {options.streams};
+  }
 
   config = without_shortcuts(config);
   const ModelSet models(config);
+  config = with_device_defaults(config, models.backend(), models.backend().free_memory());
+  if (config.max_num_tokens < options.streams) config.max_num_tokens = options.streams;
   const LoadPlan plan = models.plan(config);
   if (length > plan.context) {
     fail("the benchmark needs a context of {} tokens, but it holds {}", length, plan.context);
@@ -135,9 +150,9 @@ void bench(Config config, const BenchOptions& options) {
   Runner runner(models.backend(), models.target(), plan.target);
 
   Streams at_depth(runner, options.streams, length);
-  at_depth.advance(options.depth);
-  const int step_tokens = std::max(1, config.max_num_tokens / options.streams);
-  Streams{at_depth}.advance(std::clamp(options.prompt, 1, step_tokens));  // Warm-up.
+  at_depth.time(1, options.depth);
+  const int step_tokens = std::max(1, plan.target.limits.max_rows / options.streams);
+  Streams{at_depth}.time(1, std::clamp(options.prompt, 1, step_tokens));  // Warm-up.
   Rates prefill;
   Rates decode;
   for (int repetition = 1; repetition <= options.repetitions; ++repetition) {
@@ -152,11 +167,12 @@ void bench(Config config, const BenchOptions& options) {
     return write_output(fmt::format("{}{}peak memory {:>9}\n", prefill.line("prefill"),
                                     decode.line("decode"), format_bytes(peak_memory())));
   }
-  write_output(fmt::format(
-      "{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
-      "\"cache_bytes\":{},\"peak_memory_bytes\":{}}}\n",
-      quote_json(models.backend().description()), options.prompt, options.generate, options.depth,
-      options.streams, prefill.json("prefill"), decode.json("decode"), cache_bytes, peak_memory()));
+  write_output(
+      fmt::format("{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
+                  "\"cache_bytes\":{},\"peak_memory_bytes\":{},\"graph_steps\":{}}}\n",
+                  quote_json(models.backend().description()), options.prompt, options.generate,
+                  options.depth, options.streams, prefill.json("prefill"), decode.json("decode"),
+                  cache_bytes, peak_memory(), runner.counts().replayed));
 }
 
 }  // namespace weft::cli

@@ -8,8 +8,8 @@ namespace {
 
 constexpr uint64_t kDefaultDiskCacheSize = uint64_t{10} << 30;
 
-template <class T>
-void override_with(T& setting, const std::optional<T>& flag) {
+template <class Setting, class T>
+void override_with(Setting& setting, const std::optional<T>& flag) {
   if (flag) setting = *flag;
 }
 
@@ -50,6 +50,8 @@ Config resolve(Config config, const EngineFlags& flags) {
   if (flags.config_file) read_config_file(expand_home(*flags.config_file), config);
   override_with(config.threads, flags.threads);
   override_with(config.backend, flags.backend);
+  override_with(config.gpu_layers, flags.gpu_layers);
+  override_with(config.gpu_expert_layers, flags.gpu_expert_layers);
   override_with(config.dtype, flags.dtype);
   override_with(config.quantize, flags.quantize);
   if (flags.no_repack) config.repack = false;

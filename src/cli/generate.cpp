@@ -195,7 +195,7 @@ int generate(const Config& config, const GenerateOptions& options) {
 
   const InterruptGuard guard;
   output.begin();
-  BatchRun batch(engine, input, output, options.sampling, config.max_batch_size);
+  BatchRun batch(engine, input, output, options.sampling, engine.max_batch_size());
   while (!batch.done() && !guard.interrupted()) batch.advance();
   // Ctrl-C also ends the program that feeds a pipe, which looks like the end of the input.
   const bool is_cut_short = guard.interrupted();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "backend/modules.h"
 #include "base/memory.h"
 #include "config/keys.h"
 #include "engine/model_set.h"
@@ -63,6 +64,7 @@ void print_device(const Backend& backend) {
   print_row("version", WEFT_VERSION);
   print_row("device", backend.description());
   print_row("free memory", format_bytes(backend.free_memory()));
+  for (const std::string& line : Modules().describe()) print_row("module", line);
 }
 
 void print_model(std::string_view role, const ModelFiles& files) {
@@ -94,12 +96,27 @@ void print_groups(const CacheLayout& layout, int context) {
   }
 }
 
+std::string describe_graphs(const GraphPlan& graphs) {
+  if (graphs.shapes.empty()) return "none";
+  return fmt::format("{}, for batches of up to {} and up to {} drafts{}", graphs.shapes.size(),
+                     std::ranges::max(graphs.shapes, {}, &GraphShape::sequences).sequences,
+                     graphs.shapes.back().drafts, graphs.pads_batches ? ", with padding" : "");
+}
+
 // Returns what the model needs with one full context.
-size_t print_plan(const ModelPlan& plan, int context) {
+size_t print_plan(const ModelPlan& plan, int context, bool on_gpu) {
   const size_t context_bytes = plan.cache_bytes_for(context);
-  print_row("weights", format_bytes(plan.weight_bytes) + (plan.repack ? ", repacked" : ", mapped"));
+  const char* form = plan.repack ? "repacked" : "mapped";
+  print_row("weights",
+            fmt::format("{}, {}", format_bytes(plan.weight_bytes), on_gpu ? "on the GPU" : form));
+  if (plan.placement.is_split) {
+    print_row("on the CPU", fmt::format("{}, {}: {}", format_bytes(plan.cpu_side_bytes), form,
+                                        plan.placement.describe(plan.spec)));
+  }
+  if (on_gpu) print_row("graphs", describe_graphs(plan.graphs));
   print_row("buffers", "up to " + format_bytes(plan.buffer_bytes));
-  print_row("cache", fmt::format("taken as it is used, up to {}; one full context needs {}",
+  print_row("cache", fmt::format("{}{}; one full context needs {}",
+                                 on_gpu ? "" : "taken as it is used, up to ",
                                  format_bytes(plan.cache_bytes), format_bytes(context_bytes)));
   print_groups(plan.layout, std::min(context, plan.limits.max_seq_len));
   return plan.weight_bytes + plan.buffer_bytes + context_bytes;
@@ -108,17 +125,19 @@ size_t print_plan(const ModelPlan& plan, int context) {
 }  // namespace
 
 void info(const Config& config) {
-  print_device(*open_backend(config));
-  write_output("\n" + to_yaml(config));
+  std::unique_ptr<Backend> backend = open_backend(config);
+  const bool on_gpu = backend->is_gpu();
+  print_device(*backend);
+  write_output("\n" + to_yaml(with_device_defaults(config, *backend, backend->free_memory())));
   if (config.model.empty()) return;
 
-  const ModelSet models(config);
+  const ModelSet models(config, std::move(backend));
   print_model("model", models.target());
   const LoadPlan plan = models.plan(config);
-  size_t needed = print_plan(plan.target, plan.context);
+  size_t needed = print_plan(plan.target, plan.context, on_gpu);
   if (plan.draft) {
     print_model("draft model", *models.draft());
-    needed += print_plan(*plan.draft, plan.context);
+    needed += print_plan(*plan.draft, plan.context, on_gpu);
   }
   write_output("\n");
   print_row("context", fmt::format("{} tokens", plan.context));

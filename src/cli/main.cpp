@@ -118,12 +118,16 @@ void add_engine_options(CLI::App& app, EngineFlags& flags) {
   add_value(app, "--config,--extra_llm_api_options", flags.config_file, "FILE",
             "Settings in YAML; flags override them");
   add_value(app, "-t,--threads", flags.threads, "N", "Default: one for each usable core");
-  add_value(app, "--backend", flags.backend, "B", "auto or cpu");
+  add_value(app, "--backend", flags.backend, "B", "auto (a GPU if there is one), cpu or cuda");
+  add_value(app, "--gpu-layers", flags.gpu_layers, "N", "Layers on the GPU. Default: all that fit");
+  add_value(app, "--gpu-expert-layers", flags.gpu_expert_layers, "N",
+            "Layers whose experts are too; 0 keeps all on the CPU");
   add_value(app, "--dtype", flags.dtype, "TYPE", "auto, or float32 for f32 activations and cache");
   add_value(app, "--quantize", flags.quantize, "TYPE", "Quantise at load: q8_0, q4_0 or q4_k");
   app.add_flag("--no-repack", flags.no_repack, "Run from the mapped file; slower");
   add_value(app, "--max-seq-len", flags.max_seq_len, "N", "The context. Default: the model's");
-  add_value(app, "--max-num-tokens", flags.max_num_tokens, "N", "Tokens in a step. Default: 512");
+  add_value(app, "--max-num-tokens", flags.max_num_tokens, "N",
+            "Tokens in a step. Default: 512; more on a GPU");
   add_value(app, "--kv-cache-dtype", flags.kv_cache_dtype, "TYPE",
             "auto, or int8 for a smaller cache");
   add_parsed(app, "--max-attention-window", flags.max_attention_window, parse_numbers, "N,...",
@@ -132,7 +136,7 @@ void add_engine_options(CLI::App& app, EngineFlags& flags) {
 
 void add_batch_option(CLI::App& app, EngineFlags& flags) {
   add_value(app, "--max-batch-size", flags.max_batch_size, "N",
-            "Requests that run together. Default: 64");
+            "Requests that run together. Default: 64; more on a large GPU");
 }
 
 // For commands that answer requests.
@@ -192,7 +196,10 @@ void add_run(CLI::App& app, Arguments& args) {
   add_sampling_options(command, args.run.sampling);
   add_engine_options(command, args.flags);
   add_reuse_and_draft_options(command, args.flags);
-  command.callback([&args] { args.status = run(args.resolved(), args.run); });
+  command.callback([&args] {
+    args.config.max_batch_size = 1;  // So that a GPU records and reserves for no more.
+    args.status = run(args.resolved(), args.run);
+  });
 }
 
 void add_generate(CLI::App& app, Arguments& args) {

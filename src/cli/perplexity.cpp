@@ -27,7 +27,7 @@ void score(StepLoop& loop, std::vector<TokenId> tokens, Losses& losses) {
                     .next_output = length / 2 + 1,
                     .max_length = length,
                     .sampling = SamplingState({.logprobs = 0}, {}, 0, {})};
-  loop.scheduler().add(sequence);
+  loop.add(sequence);
   do {
     loop.step([&](const Sequence&, const Token& token, int) {
       if (token.id == kNoToken) fail("the model's logits are not numbers; its weights are damaged");
@@ -37,7 +37,7 @@ void score(StepLoop& loop, std::vector<TokenId> tokens, Losses& losses) {
       return true;
     });
   } while (sequence.pending() > 0);
-  loop.scheduler().remove(sequence);
+  loop.remove(sequence);
 }
 
 }  // namespace
@@ -50,6 +50,7 @@ void perplexity(Config config, const PerplexityOptions& options) {
   if (text.ends_with('\n')) text.pop_back();
 
   config = without_shortcuts(config);
+  config.graphs.enabled = false;  // Nothing is decoded.
   const ModelSet models(config);
   const Checkpoint& checkpoint = models.target().checkpoint;
   const int longest = config.max_seq_len > 0 ? config.max_seq_len : checkpoint.spec().context;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int kLongestSequence = 1 << 24;  // No model's context is longer.
 constexpr int kLargestStep = 1 << 16;
+constexpr int kMostLayers = 1 << 16;
 constexpr int kBlockUnit = 32;
 
 void check_cache_ranges(const KvCacheConfig& cache) {
@@ -75,8 +76,10 @@ void check_graph_maximum(const GraphConfig& graphs) {
 void check_ranges(const Config& config) {
   in_range("threads", config.threads, 0, 1024);
   in_range("max_seq_len", config.max_seq_len, 0, kLongestSequence);
-  in_range("max_batch_size", config.max_batch_size, 1, kLargestStep);
-  in_range("max_num_tokens", config.max_num_tokens, 1, kLargestStep);
+  in_range("max_batch_size", config.max_batch_size.value_or(1), 1, kLargestStep);
+  in_range("max_num_tokens", config.max_num_tokens.value_or(1), 1, kLargestStep);
+  in_range("gpu_layers", config.gpu_layers.value_or(0), 0, kMostLayers);
+  in_range("gpu_expert_layers", config.gpu_expert_layers.value_or(0), 0, kMostLayers);
   if (config.dtype != "auto" && config.dtype != "float32") {
     fail("unknown dtype '{}'; use auto or float32", config.dtype);
   }

@@ -40,7 +40,7 @@ constexpr ForeignGroup kForeignGroups[] = {
     {"",
      "allreduce_strategy attention_dp_config attn_backend backend batch_wait_max_tokens_ratio "
      "batch_wait_timeout_iters batch_wait_timeout_ms checkpoint_io_policy cp_config "
-     "disable_flashinfer_sampling disable_mm_encoder disable_overlap_scheduler "
+     "disable_flashinfer_sampling disable_mm_encoder "
      "enable_attention_dp enable_autotuner enable_early_first_token_response "
      "enable_encoder_decoder_mixed_cuda_graph enable_energy_metrics enable_in_graph_sampling "
      "enable_iter_perf_stats enable_iter_req_stats enable_layerwise_nvtx_marker "

@@ -1,6 +1,7 @@
 #include "config/graph_sizes.h"
 
 #include <algorithm>
+#include <climits>
 
 namespace weft {
 namespace {
@@ -30,7 +31,8 @@ std::vector<int> wanted_graph_sizes(const GraphConfig& graphs) {
 }  // namespace
 
 std::vector<int> graph_batch_sizes(const Config& config, int drafts) {
-  const int cap = std::min(config.max_batch_size, config.max_num_tokens / (1 + drafts));
+  const int cap = std::min(config.max_batch_size.value_or(INT_MAX),
+                           config.max_num_tokens.value_or(INT_MAX) / (1 + drafts));
   if (!config.graphs.enabled || cap == 0) return {};
   std::vector<int> sizes = wanted_graph_sizes(config.graphs);
   const bool dropped = std::erase_if(sizes, [cap](int size) { return size > cap; }) > 0;

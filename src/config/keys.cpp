@@ -17,6 +17,7 @@ constexpr std::string_view kHalfTypes[] = {"float16", "bfloat16", "fp16", "bf16"
 
 void read_value(const YamlNode& node, bool& value) { value = as_bool(node); }
 void read_value(const YamlNode& node, int& value) { value = as_int(node); }
+void read_value(const YamlNode& node, std::optional<int>& value) { value = as_int(node); }
 void read_value(const YamlNode& node, uint64_t& value) { value = as_bytes(node); }
 void read_value(const YamlNode& node, std::optional<double>& value) { value = as_double(node); }
 void read_value(const YamlNode& node, std::vector<int>& value) { value = as_ints(node); }
@@ -31,7 +32,8 @@ void read_value(const YamlNode& node, ChunkingPolicy& value) {
 std::string show_value(bool value) { return value ? "true" : "false"; }
 std::string show_value(int value) { return std::to_string(value); }
 std::string show_value(uint64_t value) { return std::to_string(value); }
-std::string show_value(const std::optional<double>& value) {
+template <class Number>
+std::string show_value(const std::optional<Number>& value) {
   return value ? fmt::format("{}", *value) : "null";
 }
 std::string show_value(const std::vector<int>& values) {
@@ -124,6 +126,9 @@ constexpr ConfigKey kConfigKeys[] = {
     field<&Config::scheduler, &SchedulerConfig::enable_chunked_prefill>("",
                                                                         "enable_chunked_prefill"),
     {"", "dtype", read_dtype, [](const Config& config) { return config.dtype; }},
+    field<&Config::scheduler, &SchedulerConfig::disable_overlap>("", "disable_overlap_scheduler"),
+    field<&Config::gpu_layers>("", "gpu_layers"),
+    field<&Config::gpu_expert_layers>("", "gpu_expert_layers"),
 
     cache_field<&KvCacheConfig::enable_block_reuse>("enable_block_reuse"),
     cache_field<&KvCacheConfig::enable_partial_reuse>("enable_partial_reuse"),

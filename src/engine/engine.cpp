@@ -71,5 +71,6 @@ Output Engine::cancel(RequestId id) {
 bool Engine::idle() const { return state_->idle(); }
 bool Engine::has_chat_template() const { return state_->text().has_chat_template(); }
 int Engine::max_seq_len() const { return state_->plan().context; }
+int Engine::max_batch_size() const { return state_->plan().target.limits.max_sequences; }
 
 }  // namespace weft

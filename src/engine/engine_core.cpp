@@ -14,8 +14,9 @@ constexpr int kMaxReplies = 1024;
 
 }  // namespace
 
-EngineCore::EngineCore(const Config& config, const std::filesystem::path& chat_template)
-    : models_(config),
+EngineCore::EngineCore(const Config& config, const std::filesystem::path& chat_template,
+                       std::unique_ptr<Backend> backend)
+    : models_(config, std::move(backend)),
       text_(models_.target().checkpoint, chat_template),
       plan_(checked_plan(config)),
       runner_(models_.backend(), models_.target(), plan_.target,
@@ -26,6 +27,9 @@ EngineCore::EngineCore(const Config& config, const std::filesystem::path& chat_t
 EngineCore::~EngineCore() {
   log::debug(fmt::format("{} steps took {:.4f} s, {:.4f} s of it in the model", steps_,
                          step_seconds_, model_seconds_));
+  const StepCounts& counts = runner_.counts();
+  log::debug(fmt::format("{} were replayed, with {} rows of padding, and {} were planned ahead",
+                         counts.replayed, counts.padded_rows, counts.overlapped));
 }
 
 LoadPlan EngineCore::checked_plan(const Config& config) const {
@@ -65,7 +69,7 @@ RequestId EngineCore::submit(PreparedJob replies) {
     Reply& reply = *replies[index];
     reply.set_id(id);
     replies_.emplace(std::pair(id, index), std::move(replies[index]));
-    loop_.scheduler().add(reply);
+    loop_.add(reply);
   }
   return id;
 }
@@ -98,7 +102,7 @@ std::vector<ReplyUpdate> EngineCore::cancel(RequestId id) {
 ReplyUpdate EngineCore::send(Reply& reply) {
   ReplyUpdate update = reply.take_update();
   if (update.finish == FinishReason::None) return update;
-  loop_.scheduler().remove(reply);
+  loop_.remove(reply);
   replies_.erase({update.id, update.index});
   return update;
 }

@@ -17,8 +17,10 @@ using PreparedJob = std::vector<std::unique_ptr<Reply>>;
 // A loaded model and its running replies: what lies behind Engine and the server.
 class EngineCore {
  public:
-  // `chat_template` is a file to use in place of the model's own, or empty.
-  explicit EngineCore(const Config& config, const std::filesystem::path& chat_template = {});
+  // `chat_template` is a file to use in place of the model's own, or empty. A `backend` takes the
+  // place of the one that `config` names.
+  explicit EngineCore(const Config& config, const std::filesystem::path& chat_template = {},
+                      std::unique_ptr<Backend> backend = {});
   ~EngineCore();
 
   // Any thread may call these, at any time.
@@ -36,6 +38,7 @@ class EngineCore {
   bool idle() const { return replies_.empty(); }
   const Scheduler& scheduler() { return loop_.scheduler(); }
   const KvCache& cache() { return runner_.cache(); }
+  const StepCounts& step_counts() const { return runner_.counts(); }
 
  private:
   LoadPlan checked_plan(const Config& config) const;

@@ -17,6 +17,9 @@ class ModelDrafter final : public Drafter {
       : runner_(runner), target_vocabulary_(target_vocabulary), first_cost_(cost), cost_(cost) {}
 
   void propose(std::span<Sequence* const> sequences, DraftBudget budget) override;
+  bool expects_drafts(std::span<Sequence* const> /*sequences*/, DraftBudget /*budget*/) override {
+    return true;
+  }
   void forget(const Sequence& sequence) override;
 
  private:

@@ -1,5 +1,6 @@
 #include "engine/model_set.h"
 
+#include "base/error.h"
 #include "config/check.h"
 #include "formats/locate.h"
 
@@ -7,10 +8,12 @@ namespace weft {
 
 std::unique_ptr<Backend> open_backend(const Config& config) {
   check_config(config);
-  return make_backend({.name = config.backend,
-                       .threads = config.threads,
-                       .float32 = config.dtype == "float32",
-                       .int8_cache = config.kv_cache.dtype == "int8"});
+  std::unique_ptr<Backend> backend = make_backend(backend_options(config));
+  if (!backend->is_gpu() && (config.gpu_layers > 0 || config.gpu_expert_layers > 0)) {
+    fail("{} asks for a GPU, but the back end is the CPU; `weft info` says why",
+         config.gpu_layers > 0 ? "gpu_layers" : "gpu_expert_layers");
+  }
+  return backend;
 }
 
 ModelFiles::ModelFiles(const std::string& name, const Config& config, bool is_draft)
@@ -21,7 +24,8 @@ ModelFiles::ModelFiles(const std::string& name, const Config& config, bool is_dr
   checkpoint.release_pages();
 }
 
-ModelSet::ModelSet(const Config& config) : backend_(open_backend(config)) {
+ModelSet::ModelSet(const Config& config, std::unique_ptr<Backend> backend)
+    : backend_(backend ? std::move(backend) : open_backend(config)) {
   target_.emplace(config.model, config, false);
   if (config.speculative.kind == Speculation::DraftModel) {
     draft_.emplace(config.speculative.draft_model, config, true);

@@ -22,7 +22,8 @@ struct ModelFiles {
 // The back end and the models that a Config names, opened but not loaded.
 class ModelSet {
  public:
-  explicit ModelSet(const Config& config);
+  // A `backend` takes the place of the one that `config` names.
+  explicit ModelSet(const Config& config, std::unique_ptr<Backend> backend = {});
 
   Backend& backend() const { return *backend_; }
   const ModelFiles& target() const { return *target_; }

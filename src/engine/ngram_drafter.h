@@ -13,9 +13,12 @@ class NGramDrafter final : public Drafter {
   explicit NGramDrafter(int longest_match) : longest_match_(longest_match) {}
 
   void propose(std::span<Sequence* const> sequences, DraftBudget budget) override;
+  bool expects_drafts(std::span<Sequence* const> sequences, DraftBudget budget) override;
   void forget(const Sequence& sequence) override { guessers_.erase(&sequence); }
 
  private:
+  const NGramGuesser& guess(const Sequence& sequence, int count);
+
   int longest_match_;
   std::unordered_map<const Sequence*, NGramGuesser> guessers_;
 };

@@ -11,6 +11,10 @@ Hash128 slot_identity(const ModelFiles& files, const ModelPlan& plan, const Back
   Hasher hasher;
   hasher.add(WEFT_VERSION).add(backend.numerics()).add(files.checkpoint.fingerprint());
   hasher.add(files.quantize ? info(*files.quantize).name : "").add(plan.layout.block_tokens());
+  if (const Placement& placement = plan.placement; placement.is_split) {
+    hasher.add(make_backend(plan.cpu_side)->numerics());
+    hasher.add(placement.cpu_layers).add(placement.cpu_expert_layers);
+  }
   for (const LayerSpec& layer : plan.spec.layers) hasher.add(layer.window);
   for (const RopeSpec& rope : plan.spec.ropes) {
     hasher.add_list(rope.frequencies_for(plan.limits.max_seq_len));

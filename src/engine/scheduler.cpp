@@ -8,6 +8,9 @@ namespace {
 
 // Prompts get this much of a step even when the decode tokens alone miss the time target.
 constexpr int kLeastPrefillRows = 16;
+// What planning ahead and replaying a graph are taken to save, as shares of a step.
+constexpr double kOverlapGain = 0.1;
+constexpr double kGraphGain = 0.2;
 
 // Followers start before the last token of the prompt, which each needs for its own first logits.
 int fork_position(const Sequence& leader) { return leader.next_output - 1; }
@@ -34,12 +37,14 @@ void drop_forbidden_drafts(Sequence& sequence) {
 
 }  // namespace
 
-Scheduler::Scheduler(const Config& config, const DecoderLimits& limits, KvCache& cache,
+Scheduler::Scheduler(const Config& config, const ModelPlan& model, KvCache& cache,
                      const StepCost& cost, Drafter* drafter)
     : config_(config.scheduler),
       speculative_(config.speculative),
-      limits_(limits),
-      max_running_(std::min(config.max_batch_size, limits.max_outputs)),
+      limits_(model.limits),
+      graphs_(model.graphs),
+      overlaps_steps_(model.overlaps_steps),
+      max_running_(std::min(limits_.max_sequences, limits_.max_outputs)),
       cache_(cache),
       cost_(cost),
       drafter_(drafter) {}
@@ -206,34 +211,72 @@ void Scheduler::plan_prefills() {
   }
 }
 
-void Scheduler::plan_drafts(int decodes) {
+bool Scheduler::may_draft() const {
   const int crowd = speculative_.max_concurrency;
-  if (!drafter_ || (crowd > 0 && std::ssize(running_) > crowd)) return;
+  return drafter_ && (crowd == 0 || std::ssize(running_) <= crowd);
+}
+
+DraftBudget Scheduler::draft_budget(int decodes, int rows) const {
+  return {.max_each = speculative_.max_draft_len,
+          .rows = std::min(rows, cache_.most_drafts()),
+          .row_seconds = cost_.row_seconds(),
+          .token_seconds = cost_.seconds(decodes) / decodes,
+          .least_gain = overlaps_steps_ ? kOverlapGain : 0};
+}
+
+bool Scheduler::expects_drafts(std::span<Sequence* const> choosing) {
+  if (choosing.empty() || !may_draft()) return false;
+  const int decodes = static_cast<int>(choosing.size());
+  return drafter_->expects_drafts(choosing, draft_budget(decodes, limits_.max_outputs - decodes));
+}
+
+void Scheduler::plan_drafts(int decodes) {
+  if (!may_draft()) return;
   candidates_.clear();
   std::ranges::copy_if(batch_, std::back_inserter(candidates_), [](const Sequence* sequence) {
     return sequence->cache.capacity() == sequence->length();
   });
   if (candidates_.empty()) return;
-  decodes = std::max(decodes, 1);
   drafter_->propose(candidates_,
-                    {.max_each = speculative_.max_draft_len,
-                     .rows = std::min({free_rows_, free_outputs_, cache_.most_drafts()}),
-                     .row_seconds = cost_.row_seconds(),
-                     .token_seconds = cost_.seconds(decodes) / decodes});
-  for (Sequence* sequence : candidates_) {
-    drop_forbidden_drafts(*sequence);
-    if (sequence->drafts.empty()) continue;
-    // Drafts are never worth pausing another sequence for.
-    cache_.undo_grow(sequence->cache);
-    int count = static_cast<int>(sequence->drafts.size());
-    for (; !cache_.grow(sequence->cache, sequence->length() + count, count); count /= 2) {
-      WEFT_ASSERT(count > 0);
-    }
-    sequence->drafts.resize(count);
+                    draft_budget(std::max(decodes, 1), std::min(free_rows_, free_outputs_)));
+  for (Sequence* sequence : candidates_) drop_forbidden_drafts(*sequence);
+  if (candidates_.size() == batch_.size()) fill_up_drafts();
+  for (Sequence* sequence : candidates_) grow_for_drafts(*sequence);
+}
+
+// A graph needs as many drafts from each sequence. Fillers make up the number, where that is cheap.
+void Scheduler::fill_up_drafts() {
+  GraphShape step{.sequences = static_cast<int>(batch_.size())};
+  int rows = 0;
+  int room = cache_.most_drafts() / step.sequences;
+  for (const Sequence* sequence : batch_) {
+    if (sequence->rows() > 1) return;
+    step.drafts = std::max(step.drafts, sequence->real_drafts());
+    rows += 1 + sequence->real_drafts();
+    room = std::min(room, sequence->max_length - sequence->length() - 1);
+  }
+  const std::optional<GraphShape> graph = graphs_.covering(step);
+  if (step.drafts == 0 || !graph || graph->drafts > room) return;
+  if (cost_.seconds(graph->rows()) > (1 + kGraphGain) * cost_.seconds(rows)) return;
+  for (Sequence* sequence : batch_) {
+    sequence->fillers = graph->drafts - sequence->real_drafts();
+    sequence->drafts.resize(graph->drafts, sequence->tokens.back());
   }
 }
 
-std::span<Sequence* const> Scheduler::plan() {
+// Drafts are never worth pausing another sequence for.
+void Scheduler::grow_for_drafts(Sequence& sequence) {
+  if (sequence.drafts.empty()) return;
+  cache_.undo_grow(sequence.cache);
+  int count = static_cast<int>(sequence.drafts.size());
+  for (; !cache_.grow(sequence.cache, sequence.length() + count, count); count /= 2) {
+    WEFT_ASSERT(count > 0);
+  }
+  sequence.fillers = std::max(0, count - sequence.real_drafts());
+  sequence.drafts.resize(count);
+}
+
+std::span<Sequence* const> Scheduler::plan_step(bool with_drafts) {
   batch_.clear();
   free_rows_ = limits_.max_rows;
   free_outputs_ = limits_.max_outputs;
@@ -246,7 +289,7 @@ std::span<Sequence* const> Scheduler::plan() {
       preempt_last();
       plan_prefills();
     }
-    plan_drafts(decodes);
+    if (with_drafts) plan_drafts(decodes);
   }
   return batch_;
 }

@@ -5,9 +5,7 @@
 
 #include "cache/kv_cache.h"
 #include "engine/drafter.h"
-#include "engine/step_cost.h"
-#include "model/decoder.h"
-#include "weft/config.h"
+#include "engine/load_plan.h"
 
 namespace weft {
 
@@ -17,7 +15,7 @@ namespace weft {
 class Scheduler {
  public:
   // `drafter` may be null.
-  Scheduler(const Config& config, const DecoderLimits& limits, KvCache& cache, const StepCost& cost,
+  Scheduler(const Config& config, const ModelPlan& model, KvCache& cache, const StepCost& cost,
             Drafter* drafter);
 
   // The caller keeps the sequence alive until it removes it. The cache must be able to hold it
@@ -26,7 +24,11 @@ class Scheduler {
   void remove(Sequence& sequence);
 
   // Grows the sequences of the next step, and returns them. Empty only if there are none.
-  std::span<Sequence* const> plan();
+  std::span<Sequence* const> plan() { return plan_step(true); }
+  // The same, when last tokens may be previous_output(...), from which nothing can be drafted.
+  std::span<Sequence* const> plan_ahead() { return plan_step(false); }
+  // Whether the next step should wait for the tokens that these are choosing, to draft from them.
+  bool expects_drafts(std::span<Sequence* const> choosing);
 
   int running() const { return static_cast<int>(running_.size()); }
   int64_t preemptions() const { return preemptions_; }
@@ -54,11 +56,18 @@ class Scheduler {
   void plan_decodes();
   int prefill_budget() const;
   void plan_prefills();
+  bool may_draft() const;
+  DraftBudget draft_budget(int decodes, int rows) const;
   void plan_drafts(int decodes);
+  void fill_up_drafts();
+  void grow_for_drafts(Sequence& sequence);
+  std::span<Sequence* const> plan_step(bool with_drafts);
 
   SchedulerConfig config_;
   SpeculativeConfig speculative_;
   DecoderLimits limits_;
+  GraphPlan graphs_;
+  bool overlaps_steps_;
   int max_running_;
   KvCache& cache_;
   const StepCost& cost_;

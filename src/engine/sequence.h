@@ -30,6 +30,7 @@ struct Sequence {
   uint64_t arrival = 0;
   CachedSequence cache;
   std::vector<TokenId> drafts;  // Guesses at what follows `tokens`, for this step.
+  int fillers = 0;              // The last of `drafts`, which only give the step a recorded shape.
 
   std::optional<int> cached_tokens;  // When it first started.
   int drafted_tokens = 0;
@@ -37,11 +38,16 @@ struct Sequence {
 
   int length() const { return static_cast<int>(tokens.size()); }
   // The last token of all is never an input.
-  int pending() const { return std::min(length(), max_length - 1) - cache.history(); }
+  int pending() const {
+    return next_output >= max_length ? 0 : std::min(length(), max_length - 1) - cache.history();
+  }
 
   // In the step that is being planned or run. The outputs are the last rows.
   int rows() const { return cache.capacity() - cache.first_new(); }
   int outputs() const { return std::clamp(cache.capacity() + 1 - next_output, 0, rows()); }
+  int real_drafts() const { return static_cast<int>(drafts.size()) - fillers; }
+  // One token and perhaps drafts, all with outputs.
+  bool is_decode_step() const { return rows() <= 1 + std::ssize(drafts) && outputs() == rows(); }
 };
 
 }  // namespace weft

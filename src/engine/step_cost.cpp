@@ -4,6 +4,16 @@
 
 namespace weft {
 
+StepCost StepCost::for_gpu(size_t weight_bytes) {
+  constexpr double kLaunchSeconds = 3e-4;
+  constexpr double kBytesPerSecond = 1e12;
+  constexpr double kRowsThatDoubleAStep = 128;
+  const double fixed = kLaunchSeconds + static_cast<double>(weight_bytes) / kBytesPerSecond;
+  StepCost cost(fixed, fixed / kRowsThatDoubleAStep);
+  cost.frozen_ = false;
+  return cost;
+}
+
 // Each part takes the blame for an error in proportion to its share of the prediction.
 void StepCost::observe(int rows, double seconds) {
   constexpr double kRate = 0.25;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace weft {
 
 // Learns how long steps take: a fixed part, mostly reading the weights, and a part for each row.
@@ -10,6 +12,8 @@ class StepCost {
   // One that does not learn.
   StepCost(double fixed_seconds, double row_seconds)
       : fixed_(fixed_seconds), per_row_(row_seconds), frozen_(true), scaled_(true) {}
+  // A first idea for a GPU. It has a scale, because the first step there is often a slow one.
+  static StepCost for_gpu(size_t weight_bytes);
 
   void observe(int rows, double seconds);
 

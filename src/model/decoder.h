@@ -12,6 +12,7 @@ struct DecoderLimits {
   int max_seq_len = 0;
   int max_rows = 0;     // Tokens in a step.
   int max_outputs = 0;  // Rows with logits in a step.
+  int max_sequences = 0;
 };
 
 // Device memory for one step's activations and logits.

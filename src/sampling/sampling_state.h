@@ -29,6 +29,7 @@ class SamplingState {
   // For the other replies to one request.
   void advance_seed(int by) { row_.seed += by; }
   bool edits_only_below(TokenId limit) const;
+  bool has_penalties() const { return repetition_ != 1 || presence_ != 0 || frequency_ != 0; }
 
   // Counts a token of the reply towards the penalties.
   void record(TokenId token);
@@ -39,7 +40,6 @@ class SamplingState {
     bool in_reply = false;
   };
 
-  bool has_penalties() const { return repetition_ != 1 || presence_ != 0 || frequency_ != 0; }
   void penalise(LogitEdit& edit, bool in_reply) const;
   Entry& entry(TokenId token);
 

@@ -65,7 +65,7 @@ void EngineThread::cancel_abandoned() {
 void EngineThread::step() {
   const Stopwatch stopwatch;
   std::vector<ReplyUpdate> updates = engine_.step();
-  metrics_.count_step(stopwatch.seconds());
+  metrics_.count_step(stopwatch.seconds(), engine_.step_counts());
   deliver(std::move(updates));
 }
 

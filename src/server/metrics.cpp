@@ -25,6 +25,10 @@ const char* finish_label(FinishReason finish) {
   return finish == FinishReason::Cancelled ? "cancelled" : "failed";
 }
 
+void raise_to(Counter& counter, int64_t total) {
+  counter.Increment(static_cast<double>(total) - counter.Value());
+}
+
 }  // namespace
 
 class Metrics::Impl {
@@ -67,6 +71,13 @@ class Metrics::Impl {
   Counter& drafted = counter("weft_drafted_tokens_total", "Tokens guessed ahead.");
   Counter& accepted = counter("weft_accepted_tokens_total", "Guessed tokens that were right.");
   Counter& steps = counter("weft_steps_total", "Passes through the model.");
+  Counter& replayed = counter("weft_graph_steps_total", "Steps replayed from a graph.");
+  prometheus::Family<Counter>& eager =
+      counters("weft_eager_steps_total", "The other steps, by why they were not.");
+  std::vector<Counter*> eager_by_reason;
+  Counter& padded = counter("weft_padded_rows_total", "Rows added so that a step fits a graph.");
+  Counter& overlapped =
+      counter("weft_overlapped_steps_total", "Steps queued while the one before them ran.");
   Counter& preemptions = counter("weft_preemptions_total", "Replies paused to make room.");
   prometheus::Family<Counter>& replies =
       counters("weft_replies_total", "Replies, by how they ended.");
@@ -94,13 +105,22 @@ Metrics::Metrics(const ModelPlan& plan) : impl_(std::make_unique<Impl>()) {
        {FinishReason::Stop, FinishReason::Length, FinishReason::Cancelled, FinishReason::Failed}) {
     impl_->replies.Add({{"finish", finish_label(finish)}});
   }
+  for (const char* reason : kEagerReasonNames) {
+    impl_->eager_by_reason.push_back(&impl_->eager.Add({{"reason", reason}}));
+  }
 }
 
 Metrics::~Metrics() = default;
 
-void Metrics::count_step(double seconds) {
+void Metrics::count_step(double seconds, const StepCounts& totals) {
   impl_->steps.Increment();
   impl_->step.Observe(seconds);
+  raise_to(impl_->replayed, totals.replayed);
+  for (size_t i = 0; i < totals.eager.size(); ++i) {
+    raise_to(*impl_->eager_by_reason[i], totals.eager[i]);
+  }
+  raise_to(impl_->padded, totals.padded_rows);
+  raise_to(impl_->overlapped, totals.overlapped);
 }
 
 void Metrics::count_output(const Output& output, ReplyRecord& record) {
@@ -148,7 +168,7 @@ void Metrics::set_load(int running, int64_t preemptions, const KvCache& cache) {
   impl_->cache_bytes.Set(static_cast<double>(layout.bytes_for(pool.used())));
   impl_->usage.Set(static_cast<double>(layout.bytes_for(pool.pinned())) /
                    impl_->cache_capacity.Value());
-  impl_->preemptions.Increment(static_cast<double>(preemptions) - impl_->preemptions.Value());
+  raise_to(impl_->preemptions, preemptions);
   impl_->running.Set(running);
 }
 

@@ -7,6 +7,7 @@
 #include "base/stopwatch.h"
 #include "cache/kv_cache.h"
 #include "engine/load_plan.h"
+#include "engine/step_counts.h"
 #include "weft/engine.h"
 
 namespace weft {
@@ -25,7 +26,7 @@ class Metrics {
   explicit Metrics(const ModelPlan& plan);
   ~Metrics();
 
-  void count_step(double seconds);
+  void count_step(double seconds, const StepCounts& totals);
   void count_output(const Output& output, ReplyRecord& record);
   void count_response(int status);
   // Only the thread that steps the engine may read its cache.

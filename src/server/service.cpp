@@ -31,7 +31,7 @@ Service::Service(const Config& config, const ServeOptions& options, http::Server
       grammars_(engine_.text().tokenizer(), engine_.plan().target.spec.vocabulary,
                 engine_.text().chat_end_tokens()),
       metrics_(engine_.plan().target),
-      admission_(config.max_batch_size + options.max_queue),
+      admission_(engine_.plan().target.limits.max_sequences + options.max_queue),
       readers_(kReaderThreads),
       compilers_(kCompilerThreads),
       engine_thread_(engine_, metrics_, std::bind_front(&http::Server::post, &server),

@@ -10,6 +10,7 @@
 #include "engine/model_drafter.h"
 #include "engine/ngram_drafter.h"
 #include "engine/step_loop.h"
+#include "support/pretend_gpu.h"
 #include "support/random.h"
 
 // Runs the same requests under every mix of the engine's shortcuts, and compares all their logits
@@ -49,6 +50,7 @@ inline std::vector<Schedule> cross_product() {
 
 struct Recorded : Sequence {
   std::vector<float> logits;
+  int stops_at = 0;  // A length at which it ends, unknown to the engine, as at an end token.
 };
 
 // A prompt, a second reply to it, a prompt that forks from it, and an urgent repeat of it. Replies
@@ -76,11 +78,34 @@ inline std::list<Recorded> requests(int length, int vocabulary) {
   return all;
 }
 
+// Cuts another's drafts to lengths that differ, which a graph has to fill up.
+class RaggedDrafter final : public Drafter {
+ public:
+  explicit RaggedDrafter(std::unique_ptr<Drafter> whole) : whole_(std::move(whole)) {}
+
+  void propose(std::span<Sequence* const> sequences, DraftBudget budget) override {
+    whole_->propose(sequences, budget);
+    for (Sequence* one : sequences) {
+      one->drafts.resize(std::min<size_t>(one->drafts.size(), ++turn_ % 5));
+    }
+  }
+  bool expects_drafts(std::span<Sequence* const> sequences, DraftBudget budget) override {
+    return whole_->expects_drafts(sequences, budget);
+  }
+  void forget(const Sequence& sequence) override { whole_->forget(sequence); }
+
+ private:
+  std::unique_ptr<Drafter> whole_;
+  size_t turn_ = 0;
+};
+
 class Harness {
  public:
-  Harness(const Config& base, const Schedule& schedule, int longest)
-      : config_(configure(base, schedule, longest)),
-        models_(config_),
+  Harness(const Config& base, const Schedule& schedule, int longest,
+          std::unique_ptr<PretendGpu> gpu = {})
+      : gpu_(gpu.get()),
+        config_(configure(base, schedule, longest)),
+        models_(config_, std::move(gpu)),
         plan_(models_.plan(config_)),
         runner_(models_.backend(), models_.target(), plan_.target) {
     // Drafts are all but free here, so there are always as many as allowed.
@@ -92,37 +117,47 @@ class Harness {
     } else if (schedule.speculation == Speculation::NGram) {
       drafter_ = std::make_unique<NGramDrafter>(4);
     }
+    if (gpu_ && drafter_) drafter_ = std::make_unique<RaggedDrafter>(std::move(drafter_));
     loop_.emplace(config_, runner_, drafter_.get(), StepCost(1, 1e-6));
   }
 
   int vocabulary() const { return plan_.target.spec.vocabulary; }
-  Scheduler& scheduler() { return loop_->scheduler(); }
+  StepLoop& loop() { return *loop_; }
+  const Runner& runner() const { return runner_; }
+  const PretendGpu& gpu() const { return *gpu_; }
 
   // False if there was nothing to do.
   bool step() {
     std::vector<float> logits;
+    const auto has_ended = [](const Sequence& one) {
+      return one.length() == one.max_length ||
+             one.length() == static_cast<const Recorded&>(one).stops_at;
+    };
     const Batch batch = loop_->step([&](Sequence& sequence, const Token&, int row) {
-      if (logits.empty()) logits = runner_.read_logits();
+      if (logits.empty()) logits = gpu_ ? gpu_->logits() : runner_.read_logits();
       std::vector<float>& own = static_cast<Recorded&>(sequence).logits;
       const auto first = logits.begin() + ptrdiff_t{row} * vocabulary();
       own.insert(own.end(), first, first + vocabulary());
-      return sequence.length() < sequence.max_length;
+      return !has_ended(sequence);
     });
     for (Sequence* one : batch) {
-      if (one->pending() == 0) scheduler().remove(*one);
+      if (has_ended(*one)) loop_->remove(*one);
     }
     return !batch.empty();
   }
 
   bool holds_nothing() {
     const auto idle = [](Runner& runner) {
-      return std::ranges::max(runner.cache().pool().pinned());
+      const int dummy = runner.plan().graphs.shapes.empty() ? 0 : 1;
+      return std::ranges::max(runner.cache().pool().pinned()) == dummy;
     };
-    return idle(runner_) == 0 && (!draft_runner_ || idle(*draft_runner_) == 0);
+    return idle(runner_) && (!draft_runner_ || idle(*draft_runner_));
   }
 
  private:
-  static Config configure(Config config, const Schedule& schedule, int longest) {
+  Config configure(Config config, const Schedule& schedule, int longest) const {
+    // A real GPU would have written over the logits before they were read.
+    if (!gpu_) config.scheduler.disable_overlap = true;
     config.max_seq_len = longest + kReply;
     config.max_num_tokens = schedule.chunk;
     config.max_batch_size = schedule.preempt ? 2 : 4;
@@ -138,6 +173,7 @@ class Harness {
     return config;
   }
 
+  const PretendGpu* gpu_;
   Config config_;
   ModelSet models_;
   LoadPlan plan_;
@@ -153,10 +189,10 @@ inline void run_together(Harness& harness, std::list<Recorded>& all) {
   std::next(all.begin())->leader = &first;
   urgent.priority = 1;
   for (Recorded& one : all) {
-    if (&one != &urgent) harness.scheduler().add(one);
+    if (&one != &urgent) harness.loop().add(one);
   }
   while (first.length() < first.max_length - kReply / 2) harness.step();
-  harness.scheduler().add(urgent);
+  harness.loop().add(urgent);
   while (harness.step()) continue;
 }
 
@@ -172,7 +208,7 @@ inline std::vector<std::string> compare_all(const Config& base, const std::vecto
   Harness plain(base, {}, longest);
   for (const int length : lengths) {
     for (Recorded& one : expected.emplace_back(requests(length, plain.vocabulary()))) {
-      plain.scheduler().add(one);
+      plain.loop().add(one);
       while (plain.step()) continue;
     }
   }
@@ -202,7 +238,8 @@ inline std::vector<std::string> compare_all(const Config& base, const std::vecto
     }
     check(harness.holds_nothing(), "pages are still pinned");
     check((reused > 0) == (schedule.reuse > 0), "reuse was not as set");
-    check((harness.scheduler().preemptions() > 0) == schedule.preempt, "preemption was not as set");
+    check((harness.loop().scheduler().preemptions() > 0) == schedule.preempt,
+          "preemption was not as set");
     check((accepted > 0 && accepted < drafted) == (schedule.speculation != Speculation::Off),
           fmt::format("{} of {} drafts stood", accepted, drafted));
   }

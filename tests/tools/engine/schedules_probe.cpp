@@ -4,7 +4,7 @@
 #include <iostream>
 
 #include "base/error.h"
-#include "support/schedules.h"
+#include "support/gpu_schedules.h"
 
 int main(int argc, char** argv) try {
   if (argc < 4) weft::fail("usage: schedules_probe MODEL CACHE_DTYPE PROMPT_LENGTH...");
@@ -12,6 +12,9 @@ int main(int argc, char** argv) try {
   for (int i = 3; i < argc; ++i) lengths.push_back(std::stoi(argv[i]));
   const weft::Config config{.model = argv[1], .threads = 1, .kv_cache = {.dtype = argv[2]}};
   for (const std::string& fault : weft::schedules::compare_all(config, lengths)) {
+    std::cout << fault << '\n';
+  }
+  for (const std::string& fault : weft::schedules::compare_on_pretend_gpu(config, lengths[0])) {
     std::cout << fault << '\n';
   }
 } catch (const std::exception& error) {

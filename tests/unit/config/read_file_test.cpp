@@ -21,6 +21,9 @@ max_num_tokens: 100
 max_seq_len: 999
 enable_chunked_prefill: false
 dtype: float32
+disable_overlap_scheduler: true
+gpu_layers: 11
+gpu_expert_layers: 0
 kv_cache_config:
   enable_block_reuse: false
   enable_partial_reuse: false
@@ -94,6 +97,9 @@ TEST_F(ConfigFile, EveryKeySetsItsField) {
   EXPECT_EQ(config.max_num_tokens, 100);
   EXPECT_EQ(config.max_seq_len, 999);
   EXPECT_EQ(config.dtype, "float32");
+  EXPECT_TRUE(config.scheduler.disable_overlap);
+  EXPECT_EQ(config.gpu_layers, 11);
+  EXPECT_EQ(config.gpu_expert_layers, 0);
   EXPECT_EQ(config.kv_cache.tokens_per_block, 64);
   EXPECT_EQ(config.kv_cache.free_memory_fraction, 0.25);
   EXPECT_EQ(config.kv_cache.max_tokens, 5000);

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "support/schedules.h"
+#include "support/gpu_schedules.h"
 #include "support/tiny_model.h"
 
 namespace weft {
@@ -120,6 +120,12 @@ TEST(Schedules, NoMixOfReuseScratchDraftsPreemptionAndChunksChangesALogit) {
   EXPECT_THAT(schedules::compare_all(config, {191}), testing::IsEmpty());
 }
 
+TEST(Schedules, NorDoGraphsPaddingOverlapOrASplitBetweenTwoBackEnds) {
+  TinyModel model(32);
+  const Config config{.model = model.write(), .threads = 1};
+  EXPECT_THAT(schedules::compare_on_pretend_gpu(config, 191), testing::IsEmpty());
+}
+
 TEST(ModelDrafter, MeasuresItsCostAgainAfterItRuledDraftsOut) {
   TinyModel model(32);
   const Config config{.model = model.write(), .backend = "cpu", .threads = 1};
@@ -130,7 +136,7 @@ TEST(ModelDrafter, MeasuresItsCostAgainAfterItRuledDraftsOut) {
   // Any real round is far slower than this target, so only a round with no known cost drafts.
   StepLoop loop(config, target, &drafter, StepCost(1e-12, 1e-14));
   Sequence sequence{.tokens = {1}, .next_output = 1, .max_length = 200};
-  loop.scheduler().add(sequence);
+  loop.add(sequence);
   std::vector<int> drafting_steps;
   for (int step = 0; step < 60; ++step) {
     const int before = sequence.drafted_tokens;
@@ -150,7 +156,8 @@ class Padding : public testing::Test {
         {.model = model_.write(), .threads = 1, .max_batch_size = 8, .max_num_tokens = 8});
     const ModelSet models(config);
     ModelPlan plan = models.plan(config).target;
-    plan.padded_sizes = sizes;
+    plan.graphs.pads_batches = true;
+    for (const int size : sizes) plan.graphs.shapes.push_back({.sequences = size});
     plan.cache_bytes = plan.cache_bytes_for(3 * kPageTokens);
     Runner runner(models.backend(), models.target(), plan);
     std::vector<Sequence> sequences(3);
@@ -179,7 +186,7 @@ TEST_F(Padding, DummyRowsWriteTheirNanToNoRealBlock) {
 
 TEST_F(Padding, AFullCacheStillHasTheDummysPage) { decode_three({4}, 4); }
 
-TEST_F(Padding, RowsUpToTheStepsLimitFitItsBuffersAndGiveNoOutputs) {
+TEST_F(Padding, RowsUpToTheStepsLimitFitItsBuffersAndShowNoOutputs) {
   EXPECT_TRUE(decode_three({8}, 8) == decode_three({}, 3));
   decode_three({1, 2}, 3);
 }

@@ -27,12 +27,12 @@ struct Scene {
 class Simulation : private PageMemory {
  public:
   explicit Simulation(const Scene& scene)
-      : limits_{.max_rows = scene.rows, .max_outputs = std::min(scene.rows, scene.batch + 64)},
+      : limits_{.max_rows = scene.rows,
+                .max_outputs = std::min(scene.rows, scene.batch + 64),
+                .max_sequences = scene.batch},
         cache_(layout(scene), scene.slots * kPageAlignment, *this),
-        scheduler_({.max_batch_size = scene.batch,
-                    .scheduler = scene.scheduler,
-                    .speculative = scene.speculative},
-                   limits_, cache_, cost_,
+        scheduler_({.scheduler = scene.scheduler, .speculative = scene.speculative},
+                   {.limits = limits_}, cache_, cost_,
                    scene.speculative.kind == Speculation::Off ? nullptr : &drafter_) {}
 
   // Prompts of one theme are the same. By default each has its own.

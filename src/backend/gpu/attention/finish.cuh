@@ -18,10 +18,10 @@ __device__ inline float softly_capped(float score, float cap, float inverse_cap)
 __device__ inline float final_factor(const AttendArguments& a, const Work& work, int query,
                                      float exponent, float total) {
   if (a.sinks) total += fast_exp2(a.sinks[work.head(a, query)] * kLog2E - exponent);
-  return 1 / total;
+  return __fdividef(1, total);
 }
 
-__device__ inline float gated(float value, float gate) { return value / (1 + expf(-gate)); }
+__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + fast_exp2(-kLog2E * gate)); }
 
 // Four elements of a partial, with its exponent and total.
 struct PartialQuad {
@@ -99,10 +99,9 @@ __device__ void finish_tile(const AttendArguments& a, const Work& work, const fl
   const int floats = partial_floats(size);
   const int slot_floats = a.division.tile_queries * floats;
   const size_t first_partial = size_t{1} * work.first_slot * slot_floats;
-  const int quads = size / 4;
-  for (int i = threadIdx.x; i < work.queries * quads; i += blockDim.x) {
-    const int query = i / quads;
-    const int element = i % quads * 4;
+  for (int i = 4 * threadIdx.x; i < work.queries * size; i += 4 * blockDim.x) {
+    const int query = a.by_head_size.quotient(i);
+    const int element = i - query * size;
     const PartialQuad partial =
         merge_partials<Parts>(own + query * floats, Parts, part_queries * floats, size, element);
     if (work.splits == 1) {
@@ -114,9 +113,9 @@ __device__ void finish_tile(const AttendArguments& a, const Work& work, const fl
     if (element == 0) store_quad(to + size, {{partial.exponent, partial.total, 0, 0}});
   }
   if (work.splits == 1 || !is_last_split(a, work)) return;
-  for (int i = threadIdx.x; i < work.queries * quads; i += blockDim.x) {
-    const int query = i / quads;
-    const int element = i % quads * 4;
+  for (int i = 4 * threadIdx.x; i < work.queries * size; i += 4 * blockDim.x) {
+    const int query = a.by_head_size.quotient(i);
+    const int element = i - query * size;
     const float* first = a.partials + first_partial + query * floats;
     write_result(a, work, query, element,
                  merge_partials<8>(first, work.splits, slot_floats, size, element));

@@ -59,11 +59,26 @@ struct Division {
 // are relative to, and the sum of weights. Padding keeps the next one aligned.
 constexpr int partial_floats(int head_size) { return head_size + 4; }
 
+// Divides by multiplying, which a GPU does many times faster. Exact if n * divisor <= 2^31.
+class Divisor {
+ public:
+  constexpr explicit Divisor(int divisor) : inverse_(((1u << 31) - 1) / divisor + 1) {}
+
+  constexpr int quotient(int n) const {
+    return static_cast<int>(uint64_t{inverse_} * static_cast<uint32_t>(n) >> 31);
+  }
+
+ private:
+  uint32_t inverse_;
+};
+
 // Scores are in units of ln 2, so `scale` and `soft_cap` include a factor of log2(e).
 struct AttendArguments {
   StepView step;
   Pages pages;
-  int group;  // Query heads for each KV head.
+  int group = 1;  // Query heads for each KV head.
+  Divisor by_group{group};
+  Divisor by_head_size{pages.head_size};
   const float* q;
   float scale;
   int window;  // Positive.

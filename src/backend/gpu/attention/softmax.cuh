@@ -82,7 +82,7 @@ class Visibility {
 template <int Count>
 __device__ void cap_scores(const AttendArguments& a, float (&scores)[Count]) {
   if (a.soft_cap <= 0) return;
-  const float inverse = 1 / a.soft_cap;
+  const float inverse = __fdividef(1, a.soft_cap);
 #pragma unroll
   for (int i = 0; i < Count; ++i) scores[i] = softly_capped(scores[i], a.soft_cap, inverse);
 }

@@ -230,7 +230,6 @@ class Consumer {
   __device__ void start_values(unsigned turn) {
     const uint64_t values =
         describe_operand(shared_.values[turn % T::kStages], T::kBandBytes, kCoreBytes);
-    shared_.value_ring.await_filled(turn);
     pin_sums(sums_);
     begin_products();
 #pragma unroll
@@ -272,6 +271,7 @@ class Consumer {
     pack_weights(scores_, weights_);
 #pragma unroll
     for (float& sum : sums_) sum = 0;
+    shared_.value_ring.await_filled(turn_);
     for (key += T::kKeys, ++turn_; key < end_key; key += T::kKeys, ++turn_) {
       shared_.key_ring.await_filled(turn_);
       await_turn();
@@ -280,7 +280,9 @@ class Consumer {
       pass_turn();
       await_products<1>();
       weigh();
+      // Waiting here for the next values keeps the assembler from putting the softmax after this.
       pin_sums(scores_);
+      shared_.value_ring.await_filled(turn_);
       await_values(turn_ - 1);
       softmax.rescale(sums_);
       pack_weights(scores_, weights_);

@@ -25,17 +25,20 @@ struct Work {
   int splits;
   int first_slot;  // Among partials and counters: that of the tile's first split.
 
-  // Queries are counted from the tile's first.
+  // Queries are counted from the tile's first, and rows from the sequence's.
+  __device__ int row(const AttendArguments& a, int query) const {
+ return a.by_group.quotient(first_query + query);
+}
   __device__ int position(const AttendArguments& a, int query) const {
-    return first_position + (first_query + query) / a.group;
+    return first_position + row(a, query);
   }
   __device__ int head(const AttendArguments& a, int query) const {
-    return kv_head * a.group + (first_query + query) % a.group;
+    return (kv_head - row(a, query)) * a.group + first_query + query;
   }
   // Where it starts in q, gate and out.
   __device__ size_t offset(const AttendArguments& a, int query) const {
-    const size_t row = first_row + (first_query + query) / a.group;
-    return (row * a.group * a.pages.kv_heads + head(a, query)) * a.pages.head_size;
+    const int heads_before = (first_row + row(a, query)) * a.group * a.pages.kv_heads;
+    return static_cast<size_t>(heads_before + head(a, query)) * a.pages.head_size;
   }
 };
 

@@ -21,7 +21,9 @@ __device__ inline float final_factor(const AttendArguments& a, const Work& work,
   return __fdividef(1, total);
 }
 
-__device__ inline float gated(float value, float gate) { return __fdividef(value, 1 + fast_exp2(-kLog2E * gate)); }
+__device__ inline float gated(float value, float gate) {
+  return __fdividef(value, 1 + fast_exp2(-kLog2E * gate));
+}
 
 // Four elements of a partial, with its exponent and total.
 struct PartialQuad {
@@ -81,9 +83,7 @@ __device__ inline bool is_last_split(const AttendArguments& a, const Work& work)
   __shared__ bool is_last;
   __syncthreads();
   if (threadIdx.x == 0) {
-    __threadfence();
-    is_last = atomicAdd(a.counters + work.first_slot, 1) == work.splits - 1;
-    __threadfence();
+    is_last = count_arrival(a.counters + work.first_slot) == work.splits - 1;
     if (is_last) a.counters[work.first_slot] = 0;
   }
   __syncthreads();

@@ -43,22 +43,6 @@ struct StoreArguments {
 
 void launch_store(Device& device, const StoreArguments& arguments);
 
-// How a launch's work is divided. A sequence's queries for one KV head are numbered row by row, and
-// cut into tiles. The keys that a tile sees may be split among several blocks.
-struct Division {
-  // The launch takes the sequences with this many queries for each KV head, both included.
-  int fewest_queries;
-  int most_queries;
-  int tile_queries;
-  int split_keys;  // The fewest that are worth a block.
-  int spread;      // Keys are split until each KV head has about this many blocks. 0 splits none.
-  int items;       // For each KV head: no fewer than the splits of all tiles.
-};
-
-// Attention over some keys, for one query: the weighted sum of values, the exponent that weights
-// are relative to, and the sum of weights. Padding keeps the next one aligned.
-constexpr int partial_floats(int head_size) { return head_size + 4; }
-
 // Divides by multiplying, which a GPU does many times faster. Exact if n * divisor <= 2^31.
 class Divisor {
  public:
@@ -71,6 +55,23 @@ class Divisor {
  private:
   uint32_t inverse_;
 };
+
+// How a launch's work is divided. A sequence's queries for one KV head are numbered row by row, and
+// cut into tiles. The keys that a tile sees may be split among several blocks.
+struct Division {
+  // The launch takes the sequences with this many queries for each KV head, both included.
+  int fewest_queries;
+  int most_queries;
+  int tile_queries = 1;
+  Divisor by_tile_queries{tile_queries};
+  int split_keys;  // The fewest that are worth a block.
+  int spread;      // Keys are split until each KV head has about this many blocks. 0 splits none.
+  int items;       // For each KV head: no fewer than the splits of all tiles.
+};
+
+// Attention over some keys, for one query: the weighted sum of values, the exponent that weights
+// are relative to, and the sum of weights. Padding keeps the next one aligned.
+constexpr int partial_floats(int head_size) { return head_size + 4; }
 
 // Scores are in units of ln 2, so `scale` and `soft_cap` include a factor of log2(e).
 struct AttendArguments {

@@ -93,14 +93,11 @@ __device__ void copy_tile(const AttendArguments& a, const Work& work, HeadCursor
 template <class T>
 __device__ void prefetch_pages(const AttendArguments& a, const Work& work,
                                const HeadCursor& cursor) {
-  constexpr int kLineBytes = 128;
   const int end_key = min(work.end_key, work.first_key + 8 * kPageTokens);
-  for (int key = work.first_key; key < end_key; key += kPageTokens) {
-    const std::byte* head = cursor.head(a, key);
-    for (int byte = threadIdx.x * kLineBytes; byte < a.pages.head_bytes();
-         byte += T::kThreads * kLineBytes) {
-      prefetch_to_l2(head + byte);
-    }
+  constexpr int kStep = T::kThreads / 32 * kPageTokens;
+#pragma unroll 1
+  for (int key = work.first_key + MatrixWarp::index() * kPageTokens; key < end_key; key += kStep) {
+    prefetch_range(cursor.head(a, key), a.pages.head_bytes());
   }
 }
 

@@ -30,8 +30,8 @@ struct Tiling {
   static constexpr int kRowBytes = 2 * Size;
   static constexpr int kBandBytes = kBandTokens * kRowBytes;
   static constexpr int kPageBytes = kPageTokens * kRowBytes;  // Of keys, or of values.
-  static constexpr int kProducerRegisters = Consumers == 2 ? 56 : 32;
-  static constexpr int kConsumerRegisters = Consumers == 2 ? 224 : 160;
+  static constexpr int kProducerRegisters = Consumers == 2 ? 40 : 32;
+  static constexpr int kConsumerRegisters = Consumers == 2 ? 232 : 160;
 };
 
 // Hands numbered turns at `Slots` places from the producer to the consumers' warps.
@@ -147,7 +147,7 @@ __device__ void produce(const AttendArguments& a, Shared<T>& shared) {
   unsigned turn = 0;
   int item = blockIdx.x;
   for (unsigned job = 0;; ++job) {
-    const Work work = find_work<32>(a, item / a.pages.kv_heads, item % a.pages.kv_heads);
+    const Work work = find_work<32, false>(a, item / a.pages.kv_heads, item % a.pages.kv_heads);
     shared.work_ring.await_empty(job);
     if (MatrixWarp::lane() == 0) {
       shared.work[job % 2] = work;

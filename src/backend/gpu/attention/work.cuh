@@ -27,8 +27,8 @@ struct Work {
 
   // Queries are counted from the tile's first, and rows from the sequence's.
   __device__ int row(const AttendArguments& a, int query) const {
- return a.by_group.quotient(first_query + query);
-}
+    return a.by_group.quotient(first_query + query);
+  }
   __device__ int position(const AttendArguments& a, int query) const {
     return first_position + row(a, query);
   }
@@ -53,13 +53,15 @@ struct SequenceLoad {
   int keys = 0;
 };
 
+// It has no branches, so that the loads of several calls go out together.
 __device__ inline SequenceLoad load_of(const AttendArguments& a, int index) {
-  if (index >= a.step.sequence_count) return {};
-  const SequenceView& sequence = a.step.sequences[index];
+  const Division& division = a.division;
+  const SequenceView& sequence = a.step.sequences[min(index, a.step.sequence_count - 1)];
   const int position = sequence.first_position;
   const int queries = sequence.rows * a.group;
-  if (queries < a.division.fewest_queries || queries > a.division.most_queries) return {};
-  return {ceil_div(queries, a.division.tile_queries),
+  const bool is_taken = index < a.step.sequence_count && queries >= division.fewest_queries &&
+                        queries <= division.most_queries;
+  return {is_taken * division.by_tile_queries.quotient(queries + division.tile_queries - 1),
           position + sequence.rows - first_key_for(a, position)};
 }
 
@@ -87,26 +89,27 @@ __device__ float blocks_per_key(const AttendArguments& a) {
     keys += static_cast<float>(load.tiles) * load.keys;
   }
   constexpr float kAgainstRounding = 0.01f;
-  return fminf((a.division.spread + kAgainstRounding) / Warp<Width>::sum(keys),
-               1.0001f / a.division.split_keys);
+  return fminf(__fdividef(a.division.spread + kAgainstRounding, Warp<Width>::sum(keys)),
+               __fdividef(1 + kAgainstRounding, a.division.split_keys));
 }
 
 // The whole warp takes part, and gets the same answer. It reads only the StepView.
-template <int Width>
+template <int Width, bool MaySplit = true>
 __device__ Work find_work(const AttendArguments& a, int item, int kv_head) {
   using Lanes = Warp<Width>;
-  const float share = blocks_per_key<Width>(a);
+  const float share = MaySplit ? blocks_per_key<Width>(a) : 0;
   int before = 0;  // Items of earlier sequences.
   for (int first = 0; first < a.step.sequence_count; first += Width) {
     const SequenceLoad load = load_of(a, first + Lanes::lane());
-    const int own_splits = min(max(static_cast<int>(load.keys * share), 1), kMaxSplits);
+    const int own_splits =
+        MaySplit ? min(max(static_cast<int>(load.keys * share), 1), kMaxSplits) : 1;
     const int end = before + running_sum<Width>(load.tiles * own_splits);
     const int owner = Lanes::sum(end <= item ? 1 : 0);
     before = Lanes::from_lane(end, min(owner, Width - 1));
     if (owner == Width) continue;
 
     const SequenceView sequence = a.step.sequences[first + owner];
-    const int splits = Lanes::from_lane(own_splits, owner);
+    const int splits = MaySplit ? Lanes::from_lane(own_splits, owner) : 1;
     const int from_end = before - 1 - item;
     Work work{.kv_head = kv_head,
               .table = sequence.pages,

@@ -99,6 +99,14 @@ __device__ inline void prefetch_to_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Adds 1, and returns the count before. With a barrier on either side, it lets a block see what
+// those that counted earlier had written.
+__device__ inline int count_arrival(int* counter) {
+  int before;
+  asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;" : "=r"(before) : "l"(counter) : "memory");
+  return before;
+}
+
 // The rest needs MatrixUnits::Warp.
 
 // A whole warp asks for a multiple of 16 bytes to be brought into L2.

@@ -39,6 +39,7 @@ inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
 inline uint4 load_once(const uint4* address) { return *address; }
 inline void prefetch_to_l2(const void* /*address*/) {}
 inline void prefetch_range(const void* /*address*/, int /*bytes*/) {}
+inline int count_arrival(int* counter) { return atomicAdd(counter, 1); }
 
 inline void copy_async(void* to, const void* from, bool wanted = true) {
   emulator::copy_async(to, from, 16, wanted);

@@ -21,8 +21,14 @@ __device__ inline float final_factor(const AttendArguments& a, const Work& work,
   return __fdividef(1, total);
 }
 
-__device__ inline float gated(float value, float gate) {
-  return __fdividef(value, 1 + fast_exp2(-kLog2E * gate));
+__device__ inline void write_quad(const AttendArguments& a, size_t at, Quad sums, float factor,
+                                  bool is_gated) {
+  const Quad gate = is_gated ? load_quad(a.gate + at) : Quad{};
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    sums[i] *= is_gated ? __fdividef(factor, 1 + fast_exp2(-kLog2E * gate[i])) : factor;
+  }
+  store_quad(a.out + at, sums);
 }
 
 // Four elements of a partial, with its exponent and total.
@@ -67,15 +73,7 @@ __device__ inline void write_result(const AttendArguments& a, const Work& work, 
                                     int element, const PartialQuad& partial) {
   const size_t at = work.offset(a, query) + element;
   const float factor = final_factor(a, work, query, partial.exponent, partial.total);
-  Quad result;
-#pragma unroll
-  for (int j = 0; j < 4; ++j) result[j] = partial.sums[j] * factor;
-  if (a.gate) {
-    const Quad gate = load_quad(a.gate + at);
-#pragma unroll
-    for (int j = 0; j < 4; ++j) result[j] = gated(result[j], gate[j]);
-  }
-  store_quad(a.out + at, result);
+  write_quad(a, at, partial.sums, factor, a.gate != nullptr);
 }
 
 // Whether the tile's other splits have all written their partials. The whole block takes part.

@@ -8,6 +8,12 @@
 // read, so they reach shared memory by straight copies:
 //
 //     [4 bands of 8 tokens][16-byte pieces of a head][8 tokens][16 bytes]
+//
+// Each 16 elements are in the order that gives a lane of the tensor cores four consecutive ones, so
+// that it can read queries and write results 16 bytes at a time:
+//
+//     f16    0 1 4 5 8 9 12 13 | 2 3 6 7 10 11 14 15
+//     int8   0 2 1 3 4 6 5 7 8 10 9 11 12 14 13 15
 namespace weft::gpu {
 
 enum class CacheType { F32, F16, Int8 };
@@ -21,11 +27,18 @@ constexpr int element_bytes(CacheType type) {
   return type == CacheType::F32 ? 4 : type == CacheType::F16 ? 2 : 1;
 }
 
-// Where a byte of a token's head lies among the keys or the values, if heads take `row_bytes`.
-constexpr int offset_in_cores(int token, int byte, int row_bytes) {
+// Where four elements of a token's head start among the keys or the values. In f16, the last two
+// are a core further on.
+constexpr int offset_of_quad(CacheType type, int head_size, unsigned token, unsigned element) {
+  const unsigned row_bytes = head_size * element_bytes(type);
+  const unsigned byte =
+      type == CacheType::F16 ? element / 16 * 32 + element % 16 : element * element_bytes(type);
   return token / kBandTokens * kBandTokens * row_bytes + byte / kPieceBytes * kCoreBytes +
          token % kBandTokens * kPieceBytes + byte % kPieceBytes;
 }
+
+// Where one of four codes lies in their word.
+constexpr int shift_of_code(int index) { return index % 2 * 16 + index / 2 * 8; }
 
 // One layer's pages.
 struct Pages {

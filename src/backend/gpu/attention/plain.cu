@@ -18,24 +18,50 @@ constexpr int kMaxKeyLanes = 16;  // The narrowest warp.
 constexpr int kDecodeQueries = 4;
 constexpr int kPrefillQueries = 16;
 
-// Four elements of a token's key or value. Those of 8 bits still lack their scale.
-template <CacheType Type>
-__device__ Quad load_cached(const std::byte* cores, int token, int element, int size) {
-  constexpr int kBytes = element_bytes(Type);
-  const std::byte* from = cores + offset_in_cores(token, element * kBytes, size * kBytes);
-  if constexpr (Type == CacheType::F32) {
-    return load_quad(reinterpret_cast<const float*>(from));
-  } else if constexpr (Type == CacheType::F16) {
-    const uint2 words = *reinterpret_cast<const uint2*>(from);
-    const float2 low = unpack_halves<Half::F16>(words.x);
-    const float2 high = unpack_halves<Half::F16>(words.y);
-    return {{low.x, low.y, high.x, high.y}};
-  } else {
-    const uint32_t codes = *reinterpret_cast<const uint32_t*>(from);
-    Quad quad;
+__device__ Quad widen_halves(uint32_t first_pair, uint32_t second_pair) {
+  const float2 first = unpack_halves<Half::F16>(first_pair);
+  const float2 second = unpack_halves<Half::F16>(second_pair);
+  return {{first.x, first.y, second.x, second.y}};
+}
+
+// They still lack their scale.
+__device__ Quad widen_codes(uint32_t codes) {
+  Quad quad;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) quad[i] = static_cast<int>(codes >> 8 * i & 0xff) - kCodeOfZero;
-    return quad;
+  for (int i = 0; i < 4; ++i)
+    quad[i] = static_cast<int>(codes >> shift_of_code(i) & 0xff) - kCodeOfZero;
+  return quad;
+}
+
+template <CacheType Type>
+__device__ Quad load_four(const std::byte* from) {
+  const auto* words = reinterpret_cast<const uint32_t*>(from);
+  if constexpr (Type == CacheType::F16) return widen_halves(words[0], words[kCoreBytes / 4]);
+  if constexpr (Type == CacheType::Int8) return widen_codes(words[0]);
+  return load_quad(reinterpret_cast<const float*>(from));
+}
+
+template <CacheType Type>
+__device__ void load_sixteen(const std::byte* from, Quad (&quads)[4]) {
+  uint32_t words[element_bytes(Type)][4];
+#pragma unroll
+  for (int core = 0; core < element_bytes(Type); ++core) {
+    const uint4 piece = *reinterpret_cast<const uint4*>(from + core * kCoreBytes);
+    words[core][0] = piece.x;
+    words[core][1] = piece.y;
+    words[core][2] = piece.z;
+    words[core][3] = piece.w;
+  }
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    if constexpr (Type == CacheType::F16) {
+      quads[i] = widen_halves(words[0][i], words[1][i]);
+    } else if constexpr (Type == CacheType::Int8) {
+      quads[i] = widen_codes(words[0][i]);
+    } else {
+#pragma unroll
+      for (int j = 0; j < 4; ++j) quads[i][j] = __uint_as_float(words[i][j]);
+    }
   }
 }
 
@@ -71,8 +97,7 @@ __device__ void score_keys(const AttendArguments& a, const Work& work, int first
 #pragma unroll(Queries == kDecodeQueries ? 4 : 1)
     for (int first = 0; first < size; first += 16) {
       Quad k[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) k[i] = load_cached<Type>(head, token, first + 4 * i, size);
+      load_sixteen<Type>(head + offset_of_quad(Type, size, token, first), k);
 #pragma unroll
       for (int query = 0; query < Queries; ++query) {
         float sum = 0;
@@ -132,8 +157,9 @@ __device__ void add_values(const AttendArguments& a, const TileState<Queries>& t
   }
 #pragma unroll(Queries == kDecodeQueries ? 8 : 4)
   for (int key = threadIdx.x % key_lanes; key < keys; key += key_lanes) {
-    const Quad v = load_cached<Type>(tile.heads[key / kPageTokens] + a.pages.values_offset(),
-                                     key % kPageTokens, element, a.pages.head_size);
+    const Quad v =
+        load_four<Type>(tile.heads[key / kPageTokens] + a.pages.values_offset() +
+                        offset_of_quad(Type, a.pages.head_size, key % kPageTokens, element));
 #pragma unroll
     for (int first = 0; first < Queries; first += 4) {
       const Quad weights = load_quad(&tile.weights[key][first]);

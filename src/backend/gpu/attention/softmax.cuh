@@ -20,33 +20,40 @@ __device__ inline int query_of_lane(int first_query, int half) {
   return first_query + MatrixWarp::lane() / 4 + 8 * half;
 }
 
-// Scales and rounds a warp's queries, from element `first` on, as A operands. Past a head's `size`
-// they are zero. `EvenThenOdd` puts each lane's four elements in the order of unpacked 8-bit keys.
-template <bool EvenThenOdd, int Steps>
-__device__ void load_queries(const AttendArguments& a, const Work& work, int first_query, int first,
-                             int size, uint32_t (&operands)[Steps][4]) {
+// Pages put the columns of a head in such an order that a lane has elements 16 * step + 2 * c and
+// the next three.
+template <int Count>
+__device__ Quad quad_of(const float (&sums)[Count], int step, int half) {
+  const float* own = sums + 8 * step + 2 * half;
+  return {{own[0], own[1], own[4], own[5]}};
+}
+
+// A lane's share of a warp's queries, from element `first` on. Past a head's `size` it is zero.
+template <int Steps>
+struct LoadedQueries {
+  Quad quads[2][Steps];
+
+  __device__ void load(const AttendArguments& a, const Work& work, int first_query, int first,
+                       int size) {
 #pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const int query = min(query_of_lane(first_query, half), work.queries - 1);
-    const float* q = a.q + work.offset(a, query) + first_column() * (EvenThenOdd ? 2 : 1);
+    for (int half = 0; half < 2; ++half) {
+      const int query = min(query_of_lane(first_query, half), work.queries - 1);
+      const float* q = a.q + work.offset(a, query) + first + 2 * first_column();
 #pragma unroll
-    for (int step = 0; step < Steps; ++step) {
-      const float* from = q + min(first + 16 * step, size - 16);
-      const float scale = first + 16 * step < size ? a.scale : 0;
-      Quad x;
-      if constexpr (EvenThenOdd) {
-        const Quad quad = load_quad(from);
-        x = {{quad[0], quad[2], quad[1], quad[3]}};
-      } else {
-        const float2 low = *reinterpret_cast<const float2*>(from);
-        const float2 high = *reinterpret_cast<const float2*>(from + 8);
-        x = {{low.x, low.y, high.x, high.y}};
+      for (int step = 0; step < Steps; ++step) {
+        quads[half][step] = first + 16 * step < size ? load_quad(q + 16 * step) : Quad{};
       }
-      operands[step][half] = pack_halves<Half::F16>(x[0] * scale, x[1] * scale);
-      operands[step][2 + half] = pack_halves<Half::F16>(x[2] * scale, x[3] * scale);
     }
   }
-}
+
+  __device__ void round(float scale, uint32_t (&operands)[Steps][4]) const {
+#pragma unroll
+    for (int i = 0; i < 4 * Steps; ++i) {
+      const float* pair = quads[i % 2][i / 4].at + i % 4 / 2 * 2;
+      operands[i / 4][i % 4] = pack_halves<Half::F16>(pair[0] * scale, pair[1] * scale);
+    }
+  }
+};
 
 // Which keys a warp's queries see.
 class Visibility {

@@ -96,14 +96,16 @@ __device__ void store_rounded(const StoreLaunch& a, const Quad& x, std::byte* to
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const float code = rintf(fmaxf(x[i] * factor, -127)) + kCodeOfZero;
-      codes |= static_cast<uint32_t>(code) << 8 * i;
+      codes |= static_cast<uint32_t>(code) << shift_of_code(i);
     }
     if (to) *reinterpret_cast<uint32_t*>(to) = codes;
     if (scale) *scale = largest / 127;
   } else if (to && a.pages.type == CacheType::F16) {
-    *reinterpret_cast<uint2*>(to) =
-        make_uint2(pack_halves<Half::F16>(saturate(x[0]), saturate(x[1])),
-                   pack_halves<Half::F16>(saturate(x[2]), saturate(x[3])));
+#pragma unroll
+    for (int pair = 0; pair < 2; ++pair) {
+      *reinterpret_cast<uint32_t*>(to + pair * kCoreBytes) =
+          pack_halves<Half::F16>(saturate(x[2 * pair]), saturate(x[2 * pair + 1]));
+    }
   } else if (to) {
     store_quad(reinterpret_cast<float*>(to), x);
   }
@@ -138,7 +140,7 @@ __global__ __launch_bounds__(kThreads) void rotate_and_store(
     const int table = a.step.sequences[a.step.row_sequences[row]].pages;
     std::byte* page = pages.address(pages.find_head(a.step, table, position, kv_head));
     const int token = position % kPageTokens;
-    key_place = page + offset_in_cores(token, first * element_bytes(pages.type), pages.row_bytes());
+    key_place = page + offset_of_quad(pages.type, pages.head_size, token, first);
     if (first == 0) key_scale = reinterpret_cast<float*>(page + pages.scales_offset()) + token;
   }
 

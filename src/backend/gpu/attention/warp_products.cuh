@@ -144,7 +144,7 @@ __device__ void multiply_keys(const uint32_t (&queries)[T::kSliceSize / 16][4],
   }
 }
 
-// In 8 bits, each core gives two sets of columns: its even elements, and its odd ones.
+// In 8 bits, each core gives two sets of columns: its even bytes, and its odd ones.
 template <class T>
 __device__ void multiply_values(const uint32_t (&weights)[T::kScores / 8][4],
                                 const unsigned char* values, float (&sums)[T::kSums]) {
@@ -239,15 +239,8 @@ __device__ void write_partials(const AttendArguments& a, const Work& work,
 #pragma unroll
       for (int step = 0; step < T::kSliceSize / 16; ++step) {
         const int element = T::slice() * T::kSliceSize + 16 * step;
-        const float* own = sums + 8 * step + 2 * half;
-        if (element >= size) continue;
-        if constexpr (T::kIsInt8) {
-          store_quad(partial + element + 2 * first_column(), {{own[0], own[4], own[1], own[5]}});
-        } else {
-          auto* to = reinterpret_cast<float2*>(partial + element + first_column());
-          to[0] = make_float2(own[0], own[1]);
-          to[4] = make_float2(own[4], own[5]);
-        }
+        if (element < size)
+          store_quad(partial + element + 2 * first_column(), quad_of(sums, step, half));
       }
       if (T::slice() == 0 && first_column() == 0) {
         *reinterpret_cast<float2*>(partial + size) = make_float2(softmax.exponents[half], total);
@@ -275,11 +268,12 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
       copy_tile<T>(a, work, cursor, work.first_key + tile * T::kKeys, stage_of(tile));
     commit_copies();
   };
-  uint32_t queries[T::kSliceSize / 16][4];
+  LoadedQueries<T::kSliceSize / 16> loaded;
+  loaded.load(a, work, T::first_query(), T::slice() * T::kSliceSize, a.pages.head_size);
 #pragma unroll 1
   for (int tile = 0; tile < T::kStages - 1; ++tile) start_copy(tile);
-  load_queries<T::kIsInt8>(a, work, T::first_query(), T::slice() * T::kSliceSize, a.pages.head_size,
-                           queries);
+  uint32_t queries[T::kSliceSize / 16][4];
+  loaded.round(a.scale, queries);
 
   const int own_cores = T::key_warp() * T::kWarpKeys / kBandTokens * T::kBandBytes +
                         T::slice() * T::kSliceSize * T::kElementBytes * kBandTokens;

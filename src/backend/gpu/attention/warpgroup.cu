@@ -169,11 +169,19 @@ class Consumer {
 
   __device__ void run() {
     if (index_ == T::kConsumers - 1) pass_turn();
-    for (unsigned job = 0;; ++job) {
-      shared_.work_ring.await_filled(job);
+    shared_.work_ring.await_filled(0);
+    if constexpr (T::kQueriesInRegisters) load_queries(shared_.work[0]);
+    for (unsigned job = 0; shared_.work[job % 2].queries > 0; ++job) {
       const Work& work = shared_.work[job % 2];
-      if (work.queries == 0) break;
-      attend(work);
+      if constexpr (!T::kQueriesInRegisters) load_queries(work);
+      round_queries();
+      const RunningSoftmax softmax = attend(work);
+      // The next queries arrive, in the registers of the scores, while these results leave.
+      shared_.work_ring.await_filled(job + 1);
+      const Work& next = shared_.work[(job + 1) % 2];
+      if constexpr (T::kQueriesInRegisters) load_queries(next.queries > 0 ? next : work);
+      await_values(turn_ - 1);
+      write_results(work, softmax);
       __syncwarp();
       shared_.work_ring.release(job);
     }
@@ -195,8 +203,12 @@ class Consumer {
     return index_ * kGroupQueries + MatrixWarp::index() % 4 * kWarpQueries;
   }
 
-  __device__ void fetch_queries(const Work& work) {
-    load_queries<false>(a_, work, first_query(), 0, T::kSize, queries_);
+  __device__ void load_queries(const Work& work) {
+    loaded_.load(a_, work, first_query(), 0, T::kSize);
+  }
+
+  __device__ void round_queries() {
+    loaded_.round(a_.scale, queries_);
     if constexpr (!T::kQueriesInRegisters) {
       unsigned char* own = shared_.queries + first_query() * T::kRowBytes + 4 * MatrixWarp::lane();
 #pragma unroll
@@ -246,8 +258,8 @@ class Consumer {
     shared_.value_ring.release(turn);
   }
 
-  __device__ void attend(const Work& work) {
-    fetch_queries(work);
+  // It leaves the product with the last values running.
+  __device__ RunningSoftmax attend(const Work& work) {
     const Visibility visibility(a_, work, first_query());
     const int end_key = work.end_key;
     int key = work.first_key;
@@ -288,8 +300,7 @@ class Consumer {
       pack_weights(scores_, weights_);
     }
     start_values(turn_ - 1);
-    await_values(turn_ - 1);
-    write_results(work, softmax);
+    return softmax;
   }
 
   __device__ void write_results(const Work& work, const RunningSoftmax& softmax) {
@@ -299,20 +310,14 @@ class Consumer {
       const int query = query_of_lane(first_query(), half);
       if (query >= work.queries) continue;
       const float factor = final_factor(a_, work, query, softmax.exponents[half], total);
-      const size_t at = work.offset(a_, query) + first_column();
-      if (a_.gate) {
+      const size_t at = work.offset(a_, query) + 2 * first_column();
+      const auto write = [&](bool is_gated) {
 #pragma unroll
-        for (int i = 2 * half; i < T::kSize / 2; i += 4) {
-          const float2 gate = *reinterpret_cast<const float2*>(a_.gate + at + column_of(i));
-          sums_[i] = gated(sums_[i], gate.x);
-          sums_[i + 1] = gated(sums_[i + 1], gate.y);
+        for (int step = 0; step < kSteps; ++step) {
+          write_quad(a_, at + 16 * step, quad_of(sums_, step, half), factor, is_gated);
         }
-      }
-#pragma unroll
-      for (int i = 2 * half; i < T::kSize / 2; i += 4) {
-        *reinterpret_cast<float2*>(a_.out + at + column_of(i)) =
-            make_float2(sums_[i] * factor, sums_[i + 1] * factor);
-      }
+      };
+      a_.gate ? write(true) : write(false);
     }
   }
 
@@ -320,6 +325,7 @@ class Consumer {
   Shared<T>& shared_;
   const int index_;
   unsigned turn_ = 0;  // At the rings of keys and values.
+  LoadedQueries<kSteps> loaded_;
   uint32_t queries_[kSteps][4];
   float scores_[T::kKeys / 2];
   uint32_t weights_[T::kKeys / 16][4];

@@ -103,7 +103,10 @@ __device__ inline void prefetch_to_l2(const void* address) {
 // those that counted earlier had written.
 __device__ inline int count_arrival(int* counter) {
   int before;
-  asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;" : "=r"(before) : "l"(counter) : "memory");
+  asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;"
+               : "=r"(before)
+               : "l"(counter)
+               : "memory");
   return before;
 }
 

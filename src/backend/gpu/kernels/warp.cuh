@@ -44,6 +44,9 @@ struct Warp {
     return __shfl_xor_sync(kAll, value, lane_xor, Width);
   }
 
+  // The same as index(), but the compiler then knows that all lanes agree.
+  __device__ static int uniform_index() { return from_lane(index(), 0); }
+
   // Over each run of `Lanes` lanes. All of them get the same bits.
   template <int Lanes = Width, class T, class Join>
   __device__ static T reduce(T value, const Join& join) {

@@ -46,7 +46,7 @@ struct PieceRange {
 };
 
 __device__ inline PieceRange pieces_of_split(const Product& a, int split) {
-  return {a.pieces * split / a.splits, a.pieces * (split + 1) / a.splits};
+  return {split * a.split_pieces, min(a.pieces, (split + 1) * a.split_pieces)};
 }
 
 // A block's tiles and tokens. Its sums lie in kWidth places for each token.
@@ -74,7 +74,8 @@ class BlockWork {
   __device__ TileWeights weights(int tile) const {
     const int strips = (a_.parts[part_].rows + kStripRows - 1) / kStripRows;
     const auto strip = [&](int half) {
-      const int index = min((first_row_ + place(tile, half) % rows()) / kStripRows, strips - 1);
+      const int index =
+          min((first_row_ + (place(tile, half) & (rows() - 1))) / kStripRows, strips - 1);
       return a_.parts[a_.paired ? half : part_].weights +
              size_t(group.expert * strips + index) * (a_.pieces * a_.format.piece_bytes);
     };
@@ -86,23 +87,23 @@ class BlockWork {
     return kStripRows * (a_.paired ? half * Tiles + tile : 2 * tile + half);
   }
 
-  // The whole block finishes and writes sum_at(token, place), for tokens from `first` up to `end`.
-  template <class SumAt>
-  __device__ void write(const SumAt& sum_at, int first, int end) const {
+  // The whole block finishes and writes sum_at(token, place) for its group.
+  template <int Unroll = 1, class SumAt>
+  __device__ void write(const SumAt& sum_at) const {
     const ProductPart& part = a_.parts[part_];
     const int own = threadIdx.x & (rows() - 1);
     const int row = first_row_ + own;
     if (row >= part.rows) return;
     const int stride = a_.paired ? blockDim.x / (kWidth / 2) : blockDim.x / kWidth;
-    first += a_.paired ? threadIdx.x / (kWidth / 2) : threadIdx.x / kWidth;
+    const int first = a_.paired ? threadIdx.x / (kWidth / 2) : threadIdx.x / kWidth;
     const auto bias_of = [&](const ProductPart& one) {
       return one.bias ? one.bias[group.expert * one.rows + row] : 0.0f;
     };
     const float bias = bias_of(part);
     const auto for_each_token = [&](const auto& finish) {
       float* out = part.out + size_t(group.first + first) * part.rows + row;
-#pragma unroll 4
-      for (int token = first; token < end; token += stride, out += stride * part.rows) {
+#pragma unroll Unroll
+      for (int token = first; token < group.tokens; token += stride, out += stride * part.rows) {
         finish(token, sum_at(token, own) + bias, out);
       }
     };

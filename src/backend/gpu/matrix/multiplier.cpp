@@ -14,6 +14,12 @@ int knob(const char* name, int fallback) {
   return value ? std::atoi(value) : fallback;
 }
 
+// Into at most so many parts, none of them empty.
+void split_columns(Product& product, int splits) {
+  product.split_pieces = ceil_div(product.pieces, std::max(splits, 1));
+  product.splits = ceil_div(product.pieces, product.split_pieces);
+}
+
 }  // namespace
 
 Multiplier::Multiplier(Device& device, bool float32)
@@ -95,7 +101,7 @@ void Multiplier::multiply(const Activations& in, std::span<const Factor> factors
   product.groups = in.groups;
   product.group_tokens = in.groups ? in.group_tokens : group_tokens(weights, in.items);
   product.group_count = in.groups ? in.group_count : ceil_div(in.items, product.group_tokens);
-  product.splits = 1;
+  split_columns(product, 1);
 
   const Kernel kernel = kernel_for(in, weights, product.group_tokens);
   const int tiles = product.group_tokens <= kFewTokens ? kFewTiles
@@ -158,9 +164,12 @@ void Multiplier::plan_few(Product& product) const {
   const int blocks = product.row_blocks * product.group_count;
   int splits = knob("K_MIN_SPLITS", 4);
   while (splits < kMaxFewSplits && 4 * blocks * splits < 3 * wanted) splits *= 2;
-  product.splits = std::min(splits, product.pieces);
+  product.stages = knob("K_STAGES", product.format.piece_bytes >= 2048   ? 3
+                                    : product.format.piece_bytes >= 1024 ? 4
+                                                                         : 6);
+  const int fitting = device_.info().shared_bytes / few_warp_bytes(product.format, product.stages);
+  split_columns(product, std::min(splits, fitting));
   product.pieces_ahead = knob("K_AHEAD", 0);
-  product.rolling = knob("K_ROLL", 0);
 }
 
 void Multiplier::plan_tensor(Product& product) {
@@ -169,7 +178,7 @@ void Multiplier::plan_tensor(Product& product) {
       device_.info().multiprocessors * (product.group_tokens <= 64 ? knob("K_SMALL_BLOCKS", 2) : 1);
   product.pieces_ahead = knob("K_TILE_AHEAD", 2);
   if (product.groups) return;
-  product.splits = std::max(1, std::min(room / blocks, product.pieces / 2));
+  split_columns(product, std::min(room / blocks, product.pieces / 2));
   if (product.splits == 1) return;
   product.partials = partials_.ensure<float>(size_t{1} * product.splits * product.row_blocks *
                                              product.tokens * kTensorTiles * kTileRows);

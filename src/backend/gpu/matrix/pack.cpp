@@ -32,16 +32,9 @@ constexpr Scales scales_of(const QuantFormat& format) {
 }
 
 constexpr PackedFormat packed_format(DType type) {
-  PackedFormat packed{.codes = codes_of(type)};
-  packed.piece_bytes = 4 * code_bits(packed.codes) * kPieceRuns;
-  if (!is_quantized(type)) return packed;
   const QuantFormat format = quant_format(type);
-  packed.scales = scales_of(format);
-  packed.offset = format.offset;
-  packed.piece_bytes += 2 * kPieceRuns;
-  if (packed.scales >= Scales::F16WithMin) {
-    packed.piece_bytes += 4 * kPieceRuns / runs_sharing_more(packed.scales);
-  }
+  PackedFormat packed{codes_of(type), scales_of(format), format.offset};
+  packed.piece_bytes = piece_bytes_of(packed.codes, packed.scales);
   for (int code = 0; code < std::ssize(format.table); ++code) {
     packed.table[code / 4] |= static_cast<uint32_t>(format.value(code) & 0xff) << 8 * (code % 4);
   }
@@ -100,6 +93,7 @@ void put_scales(const DecodedBlock& block, int index, int run, std::byte* scales
 template <DType Type>
 void pack_row(const std::byte* in, int columns, int row, std::byte* strip) {
   constexpr PackedFormat kPacked = packed_format(Type);
+  static_assert(go_together(kPacked.codes, kPacked.scales));
   constexpr int kBits = code_bits(kPacked.codes);
   [[maybe_unused]] DecodedBlock block{};
   for (int column = 0; column < columns; column += kRunColumns) {

@@ -53,6 +53,27 @@ enum class Scales {
 
 constexpr int runs_sharing_more(Scales scales) { return scales == Scales::F16WithMin ? 2 : 4; }
 
+constexpr int piece_bytes_of(Codes codes, Scales scales) {
+  int bytes = 4 * code_bits(codes) * kPieceRuns;
+  if (has_scales(codes)) bytes += 2 * kPieceRuns;
+  if (scales >= Scales::F16WithMin) bytes += 4 * kPieceRuns / runs_sharing_more(scales);
+  return bytes;
+}
+
+// Whether any format has both.
+constexpr bool go_together(Codes codes, Scales scales) {
+  using enum Scales;
+  switch (codes) {
+    case Codes::Bits2: return scales == Nibbles;
+    case Codes::Bits3:
+    case Codes::Bits6: return scales == SubScales;
+    case Codes::Bits4:
+    case Codes::Bits5: return scales == F16 || scales == F16WithMin || scales == SubScaleAndMin;
+    case Codes::Table4: return scales == F16 || scales == BF16 || scales == SubScales;
+    default: return scales == F16;
+  }
+}
+
 struct PackedFormat {
   Codes codes = Codes::F32;
   Scales scales = Scales::F16;

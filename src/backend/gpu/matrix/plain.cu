@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kPlainThreads) plain(const __grid_constant__ P
     for (const float part : thread_sums[token][place]) sum += part;
     return sum;
   };
-  work.write(sum_at, 0, work.group.tokens);
+  work.write(sum_at);
 }
 
 // 64 rows by 64 tokens, bound by arithmetic. The block decodes a piece of each strip into shared
@@ -116,7 +116,7 @@ __global__ void __launch_bounds__(kPlainThreads) plain_tiled(const __grid_consta
   for (int i = 0; i < 16; ++i)
     weights[first_token + i / 4][first_place + i % 4] = sums[i / 4][i % 4];
   __syncthreads();
-  work.write([&](int token, int place) { return weights[token][place]; }, 0, work.group.tokens);
+  work.write([&](int token, int place) { return weights[token][place]; });
 }
 
 // A block takes a token, and a thread a run.

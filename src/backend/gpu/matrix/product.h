@@ -82,10 +82,11 @@ struct Product {
   int group_tokens;
   int tokens;
 
-  int splits;        // Along the columns.
+  int splits;  // Along the columns.
+  int split_pieces;
   float* partials;   // [split][row block][token][row], if blocks split them.
   int pieces_ahead;  // How far ahead of its loads a warp prefetches.
-  bool rolling;
+  int stages;
 };
 
 // Tiles in a block.
@@ -98,6 +99,11 @@ inline constexpr int kMaxFewSplits = 16;
 constexpr Half half_for(Codes codes) { return codes == Codes::F16 ? Half::F16 : Half::BF16; }
 
 void prepare_input(Device& device, const Preparation& preparation);
+
+// Of shared memory, for each split of the two kernels below.
+constexpr int few_warp_bytes(const PackedFormat& format, int stages) {
+  return 2 * kPieceColumns + stages * 2 * format.piece_bytes;
+}
 
 void multiply_single(Device& device, const Product& product);
 void multiply_few(Device& device, const Product& product);

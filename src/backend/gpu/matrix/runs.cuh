@@ -15,14 +15,17 @@ struct Run {
   uint32_t more_scales;
 };
 
-template <Codes C>
+enum class Space { Global, Shared };
+
+template <Codes C, Space From = Space::Global>
 __device__ inline Run<C> load_run(const PackedFormat& format, const std::byte* piece, int index) {
   constexpr int kWords = code_bits(C);
   const auto* words = reinterpret_cast<const uint32_t*>(piece);
   Run<C> run{};
 #pragma unroll
   for (int word = 0; word + 4 <= kWords; word += 4) {
-    const uint4 four = load_once(reinterpret_cast<const uint4*>(words + word * kPieceRuns) + index);
+    const uint4* own = reinterpret_cast<const uint4*>(words + word * kPieceRuns) + index;
+    const uint4 four = From == Space::Global ? load_once(own) : *own;
     run.words[word] = four.x;
     run.words[word + 1] = four.y;
     run.words[word + 2] = four.z;
@@ -30,17 +33,23 @@ __device__ inline Run<C> load_run(const PackedFormat& format, const std::byte* p
   }
 #pragma unroll
   for (int word = kWords / 4 * 4; word < kWords; ++word) {
-    run.words[word] = __ldg(words + word * kPieceRuns + index);
+    run.words[word] = words[word * kPieceRuns + index];
   }
   if constexpr (has_scales(C)) {
     const uint32_t* scales = words + kWords * kPieceRuns;
-    run.own_scale = __ldg(reinterpret_cast<const uint16_t*>(scales) + index);
+    run.own_scale = reinterpret_cast<const uint16_t*>(scales)[index];
     if (format.scales >= Scales::F16WithMin) {
       const int shared = format.scales == Scales::F16WithMin ? index / 2 : index / kRowRuns;
-      run.more_scales = __ldg(scales + kPieceRuns / 2 + shared);
+      run.more_scales = scales[kPieceRuns / 2 + shared];
     }
   }
   return run;
+}
+
+// Settled at compile time, unless the codes come with several kinds of scales.
+template <Codes C, Scales S>
+__device__ inline bool has(const PackedFormat& format) {
+  return go_together(C, S) && (!go_together(C, Scales::F16) || format.scales == S);
 }
 
 // weight = step * value + min, for each half of a run.
@@ -53,20 +62,18 @@ template <Codes C>
 __device__ inline Steps steps_of(const PackedFormat& format, const Run<C>& run, int index) {
   const uint32_t own = run.own_scale;
   const float2 more = unpack_halves<Half::F16>(run.more_scales);
-  if constexpr (C == Codes::Bits2) {
+  if (has<C, Scales::Nibbles>(format)) {
     return {{more.x * (own & 15), more.x * (own >> 8 & 15)},
             {more.y * (own >> 4 & 15), more.y * (own >> 12)}};
   }
-  constexpr bool kOnlySubScales = C == Codes::Bits3 || C == Codes::Bits6;
-  constexpr bool kMayHaveMin = C == Codes::Bits4 || C == Codes::Bits5;
-  if (kOnlySubScales || (C == Codes::Table4 && format.scales == Scales::SubScales)) {
+  if (has<C, Scales::SubScales>(format)) {
     return {{more.x * static_cast<int8_t>(own), more.x * static_cast<int8_t>(own >> 8)}, {}};
   }
   float step = unpack_halves<Half::F16>(own).x;
   float min = 0;
-  if (C == Codes::Table4 && format.scales == Scales::BF16) step = unpack_halves<Half::BF16>(own).x;
-  if (kMayHaveMin && format.scales == Scales::F16WithMin) min = index % 2 == 0 ? more.x : more.y;
-  if (kMayHaveMin && format.scales == Scales::SubScaleAndMin) {
+  if (has<C, Scales::BF16>(format)) step = unpack_halves<Half::BF16>(own).x;
+  if (has<C, Scales::F16WithMin>(format)) min = index % 2 == 0 ? more.x : more.y;
+  if (has<C, Scales::SubScaleAndMin>(format)) {
     step = more.x * (own & 0xff);
     min = more.y * (own >> 8);
   }
@@ -80,12 +87,17 @@ __device__ inline uint32_t look_up_nibbles(const PackedFormat& format, uint32_t 
   return __byte_perm(low, high, mask_and_set(nibbles >> 1, 0x4444, 0x3210));
 }
 
-// The values of columns 2 * pair and the next, which bf16 holds exactly. From 128 to 255 its
-// mantissa counts in ones, so a code becomes a number without a conversion.
+// Pairs of bf16. From 128 to 255 its mantissa counts in ones, so a code becomes a number without a
+// conversion.
+inline constexpr uint32_t k128 = 0x43004300;
+inline constexpr uint32_t kOne = 0x3f803f80;
+inline constexpr uint32_t kMinusOne = 0xbf80bf80;
+
+constexpr bool is_signed(Codes codes) { return codes == Codes::Bits8 || codes == Codes::Table4; }
+
+// For columns 2 * pair and the next: the values of signed codes, or 128 + the unsigned codes.
 template <Codes C>
-__device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& run, int pair) {
-  constexpr uint32_t k128 = 0x43004300;
-  constexpr uint32_t kMinusOne = 0xbf80bf80;
+__device__ inline uint32_t code_pair(const PackedFormat& format, const Run<C>& run, int pair) {
   constexpr int kLow = low_plane_bits(C);
   constexpr int kHigh = code_bits(C) - kLow;
   const uint32_t word = run.words[pair * kLow / 16];
@@ -94,7 +106,7 @@ __device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& 
     bits = __byte_perm(look_up_nibbles(format, word), look_up_nibbles(format, word >> 16),
                        0x4400 + 0x1111 * (pair % 4));
   }
-  if constexpr (C == Codes::Bits8 || C == Codes::Table4) {
+  if constexpr (is_signed(C)) {
     // The sign bit turns the 128 that is taken off into 256.
     return fma_halves<Half::BF16>(mask_and_set(bits, 0x00800080, k128), kMinusOne,
                                   mask_and_set(bits, 0x007f007f, k128));
@@ -106,8 +118,15 @@ __device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& 
       bits = mask_and_set(shift >= 0 ? high >> shift : high << -shift,
                           ((1u << kHigh) - 1) * 0x10001 << kLow, bits);
     }
-    return fma_halves<Half::BF16>(k128 + format.offset * 0x10001, kMinusOne, bits);
+    return bits;
   }
+}
+
+template <Codes C>
+__device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& run, int pair) {
+  const uint32_t codes = code_pair(format, run, pair);
+  if constexpr (is_signed(C)) return codes;
+  return fma_halves<Half::BF16>(k128 + format.offset * 0x10001, kMinusOne, codes);
 }
 
 // A thread's share of a tile's piece.
@@ -133,25 +152,28 @@ struct TilePiece {
         }
       } else {
         // Times one. The compiler would put off a plain move until it stalls a wgmma.
-        constexpr uint32_t kOne = C == Codes::F16 ? 0x3c003c00 : 0x3f803f80;
+        constexpr uint32_t kFactor = C == Codes::F16 ? 0x3c003c00 : kOne;
 #pragma unroll
         for (int pair = 0; pair < 16; ++pair) {
           operands[pair / 2][pair % 2 * 2 + strip] =
-              fma_halves<half_for(C)>(runs[strip].words[pair], kOne, 0);
+              fma_halves<half_for(C)>(runs[strip].words[pair], kFactor, 0);
         }
       }
     }
   }
 };
 
-// Calls visit(std::integral_constant<Codes, C>()), on the host, for any codes but F32.
+// On the host: calls visit(std::integral_constant<Enum, value>()).
+template <auto First, auto Last, class Visit>
+void with_constant(decltype(First) value, const Visit& visit) {
+  using Enum = decltype(First);
+  if (value == First) return visit(std::integral_constant<Enum, First>());
+  if constexpr (First != Last) with_constant<Enum{static_cast<int>(First) + 1}, Last>(value, visit);
+}
+
 template <class Visit>
 void with_tensor_codes(Codes codes, const Visit& visit) {
-  [&]<int... Index>(std::integer_sequence<int, Index...>) {
-    ((codes == Codes{Index + 1} ? visit(std::integral_constant<Codes, Codes{Index + 1}>())
-                                : void()),
-     ...);
-  }(std::make_integer_sequence<int, static_cast<int>(Codes::Bits2)>());
+  with_constant<Codes::F16, Codes::Bits2>(codes, visit);
 }
 
 template <Codes C>

@@ -50,8 +50,7 @@ __device__ void write_sums(const Product& a, const TensorWork& work, const float
   }
   __syncthreads();
   if (a.splits == 1) {
-    work.write([&](int token, int place) { return staged[token * kSumsPitch + place]; }, 0,
-               work.group.tokens);
+    work.write<4>([&](int token, int place) { return staged[token * kSumsPitch + place]; });
     return;
   }
   auto* out = reinterpret_cast<float4*>(partial_sums(a, blockIdx.z, blockIdx.y, work.group.first));

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(kTensorThreads) tiled(const __grid_constant__ 
   const TensorWork work(a, blockIdx.y, blockIdx.x);
   if (work.group.tokens == 0) return;
   const int lane = Warp<32>::lane();
-  const TileWeights weights = work.weights(Warp<32>::index());
+  const TileWeights weights = work.weights(Warp<32>::uniform_index());
   const PieceRange pieces = pieces_of_split(a, blockIdx.z);
   TilePiece<C> loaded = weights.load<C>(a.format, pieces.first, lane);
   weights.prefetch(a.format, pieces.first + 1, min(pieces.end, pieces.first + 1 + a.pieces_ahead));
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(kTensorThreads) join(const __grid_constant__ P
     for (int split = 0; split < a.splits; ++split) sum += partial[split * stride];
     return sum;
   };
-  work.write(sum_at, 0, work.group.tokens);
+  work.write(sum_at);
 }
 
 template <Codes C, int Tokens>

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kTensorThreads, Tokens <= 64 ? 2 : 1)
     const TensorWork work(a, blockIdx.y, blockIdx.x);
     if (work.group.tokens == 0) return;
     const int lane = Warp<32>::lane();
-    const TileWeights weights = work.weights(Warp<32>::index());
+    const TileWeights weights = work.weights(Warp<32>::uniform_index());
     const PieceRange pieces = pieces_of_split(a, blockIdx.z);
     TilePiece<C> loaded = weights.load<C>(a.format, pieces.first, lane);
     weights.prefetch(a.format, pieces.first + 1,

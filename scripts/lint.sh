@@ -5,15 +5,16 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$WEFT_DEPS/venv/bin
 
-find_cpp() { find include src tests examples -name "$1" -print0; }
+find_cpp() { find include src tests examples bench -name "$1" -print0; }
+find_formatted() { for ending in h cpp cu cuh; do find_cpp "*.$ending"; done; }
 
 if [ "${1:-}" = --format ]; then
-  { find_cpp '*.h'; find_cpp '*.cpp'; } | xargs -0 clang-format-22 -i
+  find_formatted | xargs -0 clang-format-22 -i
   "$tools/ruff" format
   exit
 fi
 
-{ find_cpp '*.h'; find_cpp '*.cpp'; } | xargs -0 clang-format-22 --dry-run --Werror
+find_formatted | xargs -0 clang-format-22 --dry-run --Werror
 "$tools/ruff" format --check
 "$tools/ruff" check
 "$tools/mypy"

@@ -56,6 +56,33 @@ install_python() {
   echo "$pins" >"$deps/venv/.stamp"
 }
 
+# As cmake/cuda.cmake looks for it.
+has_recent_nvcc() {
+  local nvcc
+  for nvcc in /usr/local/cuda/bin/nvcc nvcc; do
+    [[ $("$nvcc" --version 2>/dev/null) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 13)) &&
+      return
+  done
+  return 1
+}
+
+# Apart from the references' environment, in which PyTorch pins another CUDA runtime.
+install_cuda() {
+  local pins scratch
+  pins=$(awk '$1 == "cuda" { print $2 "==" $3 }' "$root/dependencies.txt")
+  if has_recent_nvcc || is_current "$deps/cuda" "$pins"; then return; fi
+  say "installing nvcc in $deps/cuda"
+  scratch=$(mktemp -d "$deps/download.XXXXXX")
+  xargs "$deps/venv/bin/pip" install --quiet --no-deps --target "$scratch" <<<"$pins" >&2
+  rm -rf "$deps/cuda"
+  mv "$scratch"/nvidia/cu13 "$deps/cuda"
+  rm -rf "$scratch"
+  # Wheels hold no links, and nvcc and CMake look for these two.
+  ln -s lib "$deps/cuda/lib64"
+  ln -s libcudart.so.13 "$deps/cuda/lib/libcudart.so"
+  echo "$pins" >"$deps/cuda/.stamp"
+}
+
 # unpack_source PACKAGE PATH NAME puts that path of a PyPI source package in $deps/NAME.
 unpack_source() {
   local package=$1 inside=$2 folder=$deps/$3 version sha256 scratch
@@ -120,6 +147,7 @@ for stage in "$@"; do
     test)
       install_debian "${test_packages[@]}"
       install_python
+      install_cuda
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;

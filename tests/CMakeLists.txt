@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 set(CMAKE_UNITY_BUILD OFF)
 add_custom_target(weft_tests)
+set(WEFT_SKIPPED_TESTS "" CACHE STRING "Tests that are left out of weft_tests and of ctest")
 
 # weft_test(NAME source... LINKS target...) makes the program NAME_test.
 function(weft_test name)
@@ -9,6 +10,9 @@ function(weft_test name)
   add_executable(${name}_test ${arg_UNPARSED_ARGUMENTS})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
+  if(name IN_LIST WEFT_SKIPPED_TESTS)
+    return()
+  endif()
   add_dependencies(weft_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   # The others are tests of the CPU, also where `auto` would find a GPU.
@@ -17,9 +21,10 @@ function(weft_test name)
   endif()
 endfunction()
 
-option(WEFT_EMULATOR "Test the GPU kernels on the CPU" ON)
-if(WEFT_EMULATOR)
-  add_subdirectory(emulator)
+add_subdirectory(emulator)
+add_subdirectory(port)
+if(WEFT_CUDA)
+  add_subdirectory(spills)
 endif()
 
 # tests/unit/LAYER/*.cpp become the program LAYER_test, unless the folder has its own rules.

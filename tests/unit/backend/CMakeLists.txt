@@ -5,10 +5,8 @@ target_include_directories(conformance PUBLIC ../..)
 target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
 
 weft_test(backend cases/cpu.cpp LINKS conformance)
-if(WEFT_EMULATOR)
-  weft_test(gpu_emulated cases/emulated.cpp gpu/settings_test.cpp
-            LINKS conformance weft_gpu_emulated)
-endif()
+weft_test(gpu_emulated cases/emulated.cpp gpu/settings_test.cpp
+          LINKS conformance weft_gpu_emulated)
 if(WEFT_CUDA)
   weft_test(gpu_cuda cases/cuda.cpp gpu/settings_test.cpp LINKS conformance weft_gpu_cuda)
 endif()

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +11,7 @@
 #include <random>
 
 #include "backend/gpu/runtime_errors.h"
+#include "emulator/early_access.h"
 #include "emulator/memory.h"
 
 namespace weft::gpu::emulator {
@@ -58,6 +58,7 @@ struct Block {
   uint64_t all_lanes = 0;
   int running = 0;
   bool backwards = false;
+  bool hides_results = false;  // Until no thread can go on without them.
   uint64_t ready_warps = 0;
   fcontext_t host = nullptr;
   std::string fault;
@@ -81,13 +82,20 @@ int first_of(uint64_t bits) {
   return block.backwards ? 63 - std::countl_zero(bits) : std::countr_zero(bits);
 }
 
+bool end_hiding() {
+  if (!std::exchange(block.hides_results, false)) return false;
+  show_results();
+  wake(&block.hides_results);
+  return true;
+}
+
 // Stays in the current warp while it can. Negative if no thread can run.
 int take_ready_thread() {
   int warp = position.thread.x >> block.lane_bits;
   if (block.warps[warp].ready == 0) {
     block.ready_warps &= ~(uint64_t{1} << warp);
     while (block.ready_warps == 0) {
-      if (!land_bulk_copy()) return -1;
+      if (!land_bulk_copy() && !end_hiding()) return -1;
     }
     warp = first_of(block.ready_warps);
   }
@@ -155,6 +163,7 @@ void run_block() {
   position.thread.x = block.backwards ? shape.threads - 1 : 0;
   switch_from(block.host);
 
+  end_hiding();
   const bool was_copying = drop_bulk_copies();
   if (!block.fault.empty()) return;
   const std::byte* end = block.shared + shape.shared_bytes;
@@ -168,28 +177,29 @@ void run_block() {
   }
 }
 
-void report_signal(int number) {
+// Whatever it does not mend ends the process, when the instruction is tried again.
+void on_signal(int number, siginfo_t* info, void* /*context*/) {
+  if (block.launch && number == SIGSEGV && is_watched(info->si_addr)) {
+    if (!current_thread().awaited_inputs)
+      fault("it writes, or reads a result, before await_inputs");
+    return count_as_result(info->si_addr);
+  }
+  signal(number, SIG_DFL);
   if (!block.launch) return;
-  std::array<char, 256> line{};
-  const char* end =
-      fmt::format_to_n(line.data(), line.size(), "{} in {}, thread {} of block ({}, {}, {})\n",
-                       number == SIGSEGV ? "a stray access" : "a misaligned access",
-                       block.launch->name, position.thread.x, position.block.x, position.block.y,
-                       position.block.z)
-          .out;
-  if (write(STDERR_FILENO, line.data(), end - line.data()) < 0) return;
+  fmt::print(stderr, "a {} access in {}, thread {} of block ({}, {}, {})\n",
+             number == SIGSEGV ? "stray" : "misaligned", block.launch->name, position.thread.x,
+             position.block.x, position.block.y, position.block.z);
 }
 
-// The handler runs once, and the repeated instruction then ends the process.
-void name_kernels_in_crashes() {
+void handle_signals() {
   struct sigaction action{};
-  action.sa_handler = report_signal;
-  action.sa_flags = SA_RESETHAND;
+  action.sa_sigaction = on_signal;
+  action.sa_flags = SA_SIGINFO | SA_NODEFER;  // A fault never returns from the handler.
   for (const int number : {SIGSEGV, SIGILL, SIGTRAP}) sigaction(number, &action, nullptr);
 }
 
 void prepare(const Launch& launch) {
-  [[maybe_unused]] static const bool handles_signals = (name_kernels_in_crashes(), true);
+  [[maybe_unused]] static const bool handles_signals = (handle_signals(), true);
   const LaunchShape& shape = launch.shape;
   block.launch = &launch;
   block.lane_bits = std::countr_zero(unsigned(launch.warp_width));
@@ -241,6 +251,8 @@ void run(const Launch& launch) {
   static std::minstd_rand orders;  // NOLINT(bugprone-random-generator-seed)
   const unsigned order = orders() >> 8;
   prepare(launch);
+  block.hides_results = launch.starts_early;
+  if (launch.starts_early) hide_results();
   const Index& grid = position.grid_size;
   const uint64_t count = uint64_t{grid.x} * grid.y * grid.z;
   for (uint64_t i = 0; i < count && block.fault.empty(); ++i) {
@@ -268,7 +280,10 @@ void fault(const char* what) { fault(std::string(what)); }
 
 Thread& current_thread() { return block.threads[position.thread.x]; }
 
-void note_inputs_awaited() { current_thread().awaited_inputs = true; }
+void await_inputs() {
+  if (block.hides_results) sleep_on(&block.hides_results, "await_inputs");
+  current_thread().awaited_inputs = true;
+}
 
 void require(MatrixUnits units, const char* what) {
   if (block.launch->matrix_units < units) fault(fmt::format("this device has no {}", what));

@@ -15,6 +15,7 @@ struct Launch {
   LaunchShape shape;
   int warp_width;
   MatrixUnits matrix_units;
+  bool starts_early;  // Its first block may see no earlier result before `await_inputs`.
   std::function<void()> kernel;
 };
 

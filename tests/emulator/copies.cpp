@@ -17,6 +17,7 @@ void start(const Copy& copy, size_t alignment) {
   if (reinterpret_cast<uintptr_t>(copy.from) % alignment != 0) {
     fault("a copy's source is not aligned to " + std::to_string(alignment) + " bytes");
   }
+  if (copy.from) *static_cast<const volatile char*>(copy.from);  // It may be read at once.
   poison(copy.to, copy.bytes);
 }
 

@@ -1,6 +1,7 @@
 // gpu::Device on the CPU. Queued work runs only when the host waits for it.
 #include <fmt/format.h>
 
+#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -12,6 +13,7 @@
 #include "backend/gpu/runtime_errors.h"
 #include "base/error.h"
 #include "emulator/block.h"
+#include "emulator/early_access.h"
 #include "emulator/emulator.h"
 #include "emulator/memory.h"
 
@@ -121,6 +123,7 @@ void release(std::byte* memory) {
         !emulator::is_poison(end, owned.pages.end() - end)) {
       fail("something wrote just outside an allocation of {} bytes", owned.bytes);
     }
+    emulator::stop_watching(owned.pages);
     if (!owned.is_pinned) runtime.used_bytes -= owned.bytes;
   } catch (const Error& error) {
     fmt::print(stderr, "{}\n", error.what());
@@ -142,6 +145,7 @@ Memory reserve(const DeviceInfo& info, size_t bytes, Kind kind) {
   std::byte* memory = allocation->begin;
   allocation->pages.poison_all();
   if (kind == Kind::Zeroed) std::memset(memory, 0, bytes);
+  if (info.overlaps_launches && kind != Kind::Pinned) emulator::watch(allocation->pages);
   runtime.allocations[memory] = std::move(allocation);
   return {memory, release};
 }
@@ -190,7 +194,11 @@ void emulator::enqueue(Device& device, const char* name, const LaunchShape& shap
     fail_on_device(name, fmt::format("it asks for {} bytes of shared memory, of {}",
                                      shape.shared_bytes, info.shared_bytes));
   }
-  const Launch launch{name, shape, info.warp_width, info.matrix_units, std::move(kernel)};
+  // Hiding results is slow, so it grows rarer.
+  const uint64_t earlier = device.launches().contains(name) ? device.launches().at(name) : 0;
+  const bool starts_early = info.overlaps_launches && (earlier < 8 || std::has_single_bit(earlier));
+  const Launch launch{
+      name, shape, info.warp_width, info.matrix_units, starts_early, std::move(kernel)};
   const std::lock_guard lock(runtime.mutex);
   submit(device, [launch] { run(launch); });
 }
@@ -220,10 +228,11 @@ void Device::upload(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   const std::lock_guard lock(runtime.mutex);
   check_on_device(to, bytes);
-  if (is_pinned(from, bytes)) return submit(*this, [=] { std::memcpy(to, from, bytes); });
+  if (is_pinned(from, bytes))
+    return submit(*this, [=] { emulator::copy_between_kernels(to, from, bytes); });
   refuse_while_recording(*this, "a copy from memory that is not pinned");
   submit(*this, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
-    std::memcpy(to, staged.data(), staged.size());
+    emulator::copy_between_kernels(to, staged.data(), staged.size());
   });
 }
 
@@ -231,7 +240,7 @@ void Device::download(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
   const std::lock_guard lock(runtime.mutex);
   check_on_device(from, bytes);
-  submit(*this, [=] { std::memcpy(to, from, bytes); });
+  submit(*this, [=] { emulator::copy_between_kernels(to, from, bytes); });
   if (is_pinned(to, bytes)) return;
   refuse_while_recording(*this, "a copy to memory that is not pinned");
   run_all();
@@ -244,7 +253,7 @@ void Device::copy(void* to, const void* from, size_t bytes) {
   check_on_device(from, bytes);
   const ptrdiff_t distance = static_cast<char*>(to) - static_cast<const char*>(from);
   if (static_cast<size_t>(std::abs(distance)) < bytes) fail_on_device("a copy", "it overlaps");
-  submit(*this, [=] { std::memcpy(to, from, bytes); });
+  submit(*this, [=] { emulator::copy_between_kernels(to, from, bytes); });
 }
 
 Handle Device::make_event() { return std::make_shared<Event>(); }

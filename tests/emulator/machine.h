@@ -33,7 +33,7 @@ void enqueue(Device& device, const char* name, const LaunchShape& shape,
              std::function<void()> kernel);
 
 [[noreturn]] void fault(const char* what);
-void note_inputs_awaited();
+void await_inputs();
 unsigned char* shared_memory();
 uint32_t shared_offset(const void* pointer);
 

@@ -221,6 +221,31 @@ TEST(Emulator, LargeAllocationsStartAsNanToo) {
   EXPECT_THAT(value, IsNan());
 }
 
+__global__ void move_floats(Arguments a) {
+  const float early = a.planted ? a.in[threadIdx.x] : 0;
+  await_inputs();
+  a.out[threadIdx.x] = a.planted ? early : a.in[threadIdx.x];
+}
+
+__global__ void write_early(Arguments a) {
+  a.out[threadIdx.x] = 0;
+  await_inputs();
+}
+
+TEST(Emulator, OnlyWhatNoKernelWroteMayBeReadBeforeTheWait) {
+  const auto device = device_of(32);
+  const Memory first = device->allocate_zeroed(1024);
+  const Memory second = device->allocate(1024);
+  const auto move = [&](const Memory& from, const Memory& to, bool early) {
+    launch<move_floats>(*device, "test.move", {}, Arguments{floats_in(from), floats_in(to), early});
+    device->finish();
+  };
+  move(first, second, true);
+  EXPECT_THAT([&] { move(second, first, true); }, fails_with("test.move", "before await_inputs"));
+  move(second, first, false);
+  EXPECT_THAT(planted_in<write_early>(), fails_with("before await_inputs"));
+}
+
 __global__ void add_input(Arguments a) {
   await_inputs();
   a.out[0] += a.in[0];

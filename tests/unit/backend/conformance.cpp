@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <iostream>
 #include <numeric>
+#include <set>
 
 namespace weft {
 namespace {
@@ -16,6 +18,22 @@ std::vector<BackendCase> cases_where(bool is_gpu) {
   std::erase_if(cases, [&](const BackendCase& backend) { return backend.is_gpu != is_gpu; });
   return cases;
 }
+
+// Shows how much of a GPU's back end its filter reached.
+class LaunchedKernels : public testing::Environment {
+ public:
+  void TearDown() override {
+    if (names.empty()) return;
+    std::cout << "kernels launched:";
+    for (const std::string_view name : names) std::cout << ' ' << name;
+    std::cout << '\n';
+  }
+
+  std::set<std::string_view> names;
+};
+
+auto* const launched_kernels =
+    static_cast<LaunchedKernels*>(testing::AddGlobalTestEnvironment(new LaunchedKernels));
 
 std::string case_name(const testing::TestParamInfo<BackendCase>& test) { return test.param.name; }
 
@@ -31,6 +49,11 @@ Device::Device(const BackendCase& backend, const BackendOptions& options) {
   OpenBackend opened = backend.open(options);
   gpu_ = std::move(opened.gpu);
   backend_ = std::move(opened.backend);
+}
+
+Device::~Device() {
+  if (!gpu_) return;
+  for (const auto& [name, count] : gpu_->launches()) launched_kernels->names.insert(name);
 }
 
 int64_t Device::launches(std::string_view kernel) const {

@@ -57,6 +57,7 @@ using Floats = std::vector<float>;
 class Device {
  public:
   explicit Device(const BackendCase& backend, const BackendOptions& options = {.threads = 2});
+  ~Device();
 
   Backend* operator->() { return backend_.get(); }
 

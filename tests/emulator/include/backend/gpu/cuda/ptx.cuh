@@ -11,7 +11,7 @@ inline unsigned char* dynamic_shared() { return emulator::shared_memory(); }
 inline uint32_t shared_address(const void* pointer) { return emulator::shared_offset(pointer); }
 
 inline void allow_next_launch() {}
-inline void await_inputs() { emulator::note_inputs_awaited(); }
+inline void await_inputs() { emulator::await_inputs(); }
 
 template <Half Type>
 uint32_t pack_halves(float first, float second) {

@@ -1,4 +1,4 @@
-#include "backend/gpu/attention/warp_products.cuh"
+#include "backend/gpu/attention/on_warps.cuh"
 
 namespace weft::gpu {
 namespace {

@@ -18,6 +18,9 @@ constexpr int kMaxKeyLanes = 16;  // The narrowest warp.
 constexpr int kDecodeQueries = 4;
 constexpr int kPrefillQueries = 16;
 
+// How many a multiprocessor has registers for.
+constexpr int blocks_for(int queries) { return queries == kDecodeQueries ? 4 : 2; }
+
 __device__ Quad widen_halves(uint32_t first_pair, uint32_t second_pair) {
   const float2 first = unpack_halves<Half::F16>(first_pair);
   const float2 second = unpack_halves<Half::F16>(second_pair);
@@ -170,7 +173,7 @@ __device__ void add_values(const AttendArguments& a, const TileState<Queries>& t
 }
 
 template <int Width, CacheType Type, int Queries>
-__global__ __launch_bounds__(kThreads) void attend_plain(
+__global__ __launch_bounds__(kThreads, blocks_for(Queries)) void attend_plain(
     const __grid_constant__ AttendArguments a) {
   __shared__ TileState<Queries> tile;
   auto* queries = reinterpret_cast<float*>(dynamic_shared());  // And in the end, their partials.
@@ -249,8 +252,10 @@ void launch_plain(Device& device, const AttendArguments& a) {
 }  // namespace
 
 AttendKernel plain_attention(Phase phase) {
-  if (phase == Phase::Decode) return {kDecodeQueries, kTileKeys, 4, launch_plain<kDecodeQueries>};
-  return {kPrefillQueries, kTileKeys, 3, launch_plain<kPrefillQueries>};
+  const bool is_decode = phase == Phase::Decode;
+  const int queries = is_decode ? kDecodeQueries : kPrefillQueries;
+  return {queries, kTileKeys, blocks_for(queries),
+          is_decode ? launch_plain<kDecodeQueries> : launch_plain<kPrefillQueries>};
 }
 
 }  // namespace weft::gpu

@@ -1,6 +1,8 @@
 // A GPU's products: each format's layout, and each way of cutting a product into tiles.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "base/float16.h"
@@ -45,11 +47,27 @@ struct Shape {
   int columns;  // Rounded up to whole blocks.
 };
 
+constexpr int kDistinct = 16;
+
+// Uneven rows, some out of the range of f16, whose root mean square is a power of two. They are
+// still exact in 16 bits after a norm.
+Floats inputs_for_a_norm(Random& random, int columns) {
+  const int fifth = columns / 5;
+  Floats values;
+  for (int token = 0; token < kDistinct; ++token) {
+    const float size = std::ldexp(1.0f, random.between(12, 18));
+    for (int i = 0; i < columns; ++i) {
+      const float share = i < 4 * fifth ? 0.5f : i < 5 * fifth ? 2 : 1;
+      values.push_back((random.between(0, 1) ? size : -size) * share);
+    }
+  }
+  return values;
+}
+
 // Each token is a random one of a few, so that the reference takes little time.
 class Tokens {
  public:
-  Tokens(Random& random, int count, int columns)
-      : distinct(exact_inputs(random, kDistinct, columns, 32)), picks_(count) {
+  Tokens(Random& random, int count) : picks_(count) {
     for (int& pick : picks_) pick = random.between(0, kDistinct - 1);
     if (count <= kDistinct) std::iota(picks_.begin(), picks_.end(), 0);
   }
@@ -65,10 +83,7 @@ class Tokens {
     return all;
   }
 
-  const Floats distinct;
-
  private:
-  static constexpr int kDistinct = 16;
   std::vector<int> picks_;
 };
 
@@ -79,40 +94,98 @@ std::string_view kernel_for(const BackendCase& backend, int tokens, int columns)
   return backend.matrix_units == gpu::MatrixUnits::Warp ? "product.tiled" : "product.warpgroup";
 }
 
-// As a model does it: with a bias and a residual, with a norm, and gated.
-void check(const BackendCase& backend, Random& random, DType type, const Shape& shape) {
+// Two matrices of one shape, used in each of the ways that models do.
+class Products {
+ public:
+  Products(const BackendCase& backend, Random& random, DType type, const Shape& shape)
+      : device(backend),
+        random_(random),
+        shape_(shape),
+        tokens_(random, shape.tokens),
+        distinct_(exact_inputs(random, kDistinct, shape.columns, 32)),
+        in_(device.load(tokens_.spread(distinct_))) {
+    for (Factor& factor : factors_) {
+      factor.matrix = exact_matrix(random, type, shape.rows, shape.columns);
+      factor.bias = random.floats(shape.rows);
+      factor.linear = {device.load_matrix(factor.matrix), device.load(factor.bias)};
+    }
+  }
+
+  testing::AssertionResult accumulate() {
+    std::vector<Bounded> expected = sums(0, distinct_);
+    const Floats residual = random_.floats(expected.size());
+    add_residual(expected, residual);
+    const op::Projection projection{factors_[0].linear, device.load(residual)};
+    run(op::Project{shape_.tokens, in_, {}, {&projection, 1}, true});
+    return holds(projection.out, expected);
+  }
+
+  testing::AssertionResult share_a_norm_and_cap_one() {
+    constexpr float kCap = 30;
+    const Floats distinct = inputs_for_a_norm(random_, shape_.columns);
+    Floats norm(shape_.columns);
+    for (float& weight : norm) weight = random_.between(8, 32) / 16.0f;
+    const op::Projection projections[] = {{factors_[0].linear, new_out()},
+                                          {factors_[1].linear, new_out(), kCap}};
+    run(op::Project{shape_.tokens,
+                    device.load(tokens_.spread(distinct)),
+                    {device.load(norm), kNormEpsilon},
+                    projections});
+    std::vector<Bounded> capped = sums(1, distinct, norm);
+    for (Bounded& sum : capped) {  // A cap is never steeper than 1.
+      sum.value = kCap * std::tanh(sum.value / kCap);
+      sum.tolerance += 1e-6 * std::abs(sum.value);
+    }
+    const testing::AssertionResult first = holds(projections[0].out, sums(0, distinct, norm));
+    return first ? holds(projections[1].out, capped) : first;
+  }
+
+  testing::AssertionResult gate() {
+    std::vector<Bounded> expected = sums(1, distinct_);
+    std::ranges::transform(sums(0, distinct_), expected, expected.begin(), silu_times);
+    const op::GatedProject op{shape_.tokens,      in_,      {}, factors_[0].linear,
+                              factors_[1].linear, new_out()};
+    run(op);
+    return holds(op.out, expected);
+  }
+
+  Device device;
+
+ private:
+  struct Factor {
+    TestMatrix matrix;
+    Floats bias;
+    Linear linear;
+  };
+
+  std::vector<Bounded> sums(int factor, const Floats& distinct, const Floats& norm = {}) const {
+    const Extras extras{norm, factors_[factor].bias};
+    return tokens_.spread(product(factors_[factor].matrix, distinct, Rounding::None, extras));
+  }
+  Buffer* new_out() { return device.nans(shape_.tokens * shape_.rows); }
+  void run(const auto& op) { device.step(PlainStep(shape_.tokens).input(), op); }
+  testing::AssertionResult holds(const Buffer* out, const std::vector<Bounded>& expected) {
+    return within(device.read(out, expected.size()), expected);
+  }
+
+  Random& random_;
+  Shape shape_;
+  Tokens tokens_;
+  Floats distinct_;
+  const Buffer* in_;
+  std::array<Factor, 2> factors_;
+};
+
+void check(const BackendCase& backend, Random& random, DType type, Shape shape) {
   const int block = info(type).block_elements;
-  const int columns = (shape.columns + block - 1) / block * block;
+  shape.columns = (shape.columns + block - 1) / block * block;
   SCOPED_TRACE(testing::Message() << info(type).name << ", " << shape.tokens << " tokens, "
-                                  << shape.rows << " by " << columns);
-  Device device(backend);
-  const Tokens tokens(random, shape.tokens, columns);
-  const Floats in = tokens.spread(tokens.distinct);
-  const TestMatrix matrix = exact_matrix(random, type, shape.rows, columns);
-  const Extras biased{.bias = random.floats(shape.rows)};
-  const std::vector<Bounded> sums =
-      tokens.spread(product(matrix, tokens.distinct, Rounding::None, biased));
-
-  std::vector<Bounded> expected = sums;
-  const Floats residual = random.floats(expected.size());
-  add_residual(expected, residual);
-  EXPECT_TRUE(within(Projection(device, matrix, true, biased)(in, residual), expected));
-  EXPECT_TRUE(device.ran(kernel_for(backend, shape.tokens, columns)));
-
-  const Extras normed{.norm = random.floats(columns, 0.5, 2)};
-  expected = tokens.spread(product(matrix, tokens.distinct, any_rounding(backend), normed));
-  EXPECT_TRUE(within(Projection(device, matrix, true, normed)(in), expected)) << "with a norm";
-
-  const TestMatrix up = exact_matrix(random, type, shape.rows, columns);
-  expected = tokens.spread(product(up, tokens.distinct, Rounding::None));
-  std::ranges::transform(sums, expected, expected.begin(), silu_times);
-  const op::GatedProject op{.rows = shape.tokens,
-                            .in = device.load(in),
-                            .gate = {device.load_matrix(matrix), device.load(biased.bias)},
-                            .up = {device.load_matrix(up)},
-                            .out = device.nans(expected.size())};
-  device.step(PlainStep(shape.tokens).input(), op);
-  EXPECT_TRUE(within(device.read(op.out, expected.size()), expected)) << "gated";
+                                  << shape.rows << " by " << shape.columns);
+  Products products(backend, random, type, shape);
+  EXPECT_TRUE(products.accumulate());
+  EXPECT_TRUE(products.device.ran(kernel_for(backend, shape.tokens, shape.columns)));
+  EXPECT_TRUE(products.share_a_norm_and_cap_one());
+  EXPECT_TRUE(products.gate());
 }
 
 // The emulator has time for one type a shape, and takes them by turns.
@@ -140,7 +213,12 @@ TEST_P(GpuConformance, ProductsAreRightWithManyTilesOfRows) {
 // Few rows leave most of the device idle, unless the columns are split between blocks.
 TEST_P(GpuConformance, ProductsAreRightWithVeryLongRows) {
   check(GetParam(), random,
-        {{1, 33, 14337}, {8, 17, 4200}, {2, 130, 4864}, {19, 40, 4129}, {70, 7, 2100}});
+        {{1, 33, 14340},
+         {8, 17, 4200},
+         {2, 130, 4864},
+         {1, 20, 4100},
+         {19, 40, 4129},
+         {70, 7, 2100}});
 }
 
 TEST_P(GpuConformance, ProductsAreRightAtTheSizesOfModels) {

@@ -26,12 +26,13 @@ std::vector<Stream> streams_of(Random& random, const Setting& setting,
 
 // `kernel` is the one that must run, where there are tensor cores.
 void check(const BackendCase& backend, Random& random, const Setting& setting,
-           const std::vector<Extent>& extents, const char* kernel, int stride = 1) {
+           const std::vector<Extent>& extents, const char* kernel, int stride = 1,
+           int chunk = 1000) {
   SCOPED_TRACE(testing::Message() << "size " << setting.shape.head_size << ", int8 " << setting.int8
                                   << ", window " << setting.window);
   const std::vector<Stream> streams = streams_of(random, setting, extents);
   PagedRun run(backend, setting, streams);
-  const std::vector<Result> results = run.run();
+  const std::vector<Result> results = run.run(chunk);
   EXPECT_TRUE(run.device().ran(results[0].has_rounded_operands ? kernel : "attend.plain"));
   for (size_t i = 0; i < streams.size(); ++i) {
     EXPECT_TRUE(within(results[i].out, attention(setting, streams[i], results[i], stride)))
@@ -50,7 +51,7 @@ Setting with_every_option(Setting setting, int window) {
 
 // Long prompts need enough heads to fill the device, and are then checked in part.
 void check_prompts(const BackendCase& backend, Random& random, Setting setting,
-                   const std::vector<Extent>& extents) {
+                   const std::vector<Extent>& extents, int chunk = 1000) {
   const int size = setting.shape.head_size;
   const bool suits_warpgroups = !setting.int8 && (size == 64 || size == 128 || size == 256);
   const int copies = backend.is_gpu && !backend.is_emulated ? 24 : 1;
@@ -60,7 +61,7 @@ void check_prompts(const BackendCase& backend, Random& random, Setting setting,
   check(backend, random, setting, extents,
         suits_warpgroups && backend.matrix_units == MatrixUnits::Warpgroup ? "attend.warpgroup"
                                                                            : "attend.prefill",
-        copies == 1 ? 1 : 29);
+        copies == 1 ? 1 : 29, chunk);
 }
 
 // Plain kernels have no code that depends on the head's size, and are slow to emulate.
@@ -111,6 +112,17 @@ TEST_P(Conformance, DecodeRowsAndDraftsAreSplitAndMerged) {
             "attend.decode");
     }
   }
+}
+
+TEST_P(Conformance, AWindowMayLeaveOutJustTheFirstKeyOfATile) {
+  check(GetParam(), random, {.shape = {8, 1, 64}, .window = 128, .sharpness = 1},
+        {{159, 1}, {160, 1}, {161, 1}, {159, 2}}, "attend.decode");
+}
+
+TEST_P(Conformance, EachLaunchOfAttentionLeavesItsCountersReadyForTheNext) {
+  const Setting setting{.shape = {4, 1, 64}};
+  check(GetParam(), random, setting, {{700, 3}}, "attend.decode", 1, 1);
+  check_prompts(GetParam(), random, setting, {{0, 200}, {20, 200}}, 100);
 }
 
 TEST_P(Conformance, ADecodeBatchMayHaveMoreSequencesThanAWarpHasLanes) {

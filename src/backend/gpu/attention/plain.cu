@@ -19,7 +19,7 @@ constexpr int kDecodeQueries = 4;
 constexpr int kPrefillQueries = 16;
 
 // How many a multiprocessor has registers for.
-constexpr int blocks_for(int queries) { return queries == kDecodeQueries ? 4 : 2; }
+constexpr int blocks_for(int queries) { return queries == kDecodeQueries ? 3 : 2; }
 
 __device__ Quad widen_halves(uint32_t first_pair, uint32_t second_pair) {
   const float2 first = unpack_halves<Half::F16>(first_pair);

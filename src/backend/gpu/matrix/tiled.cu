@@ -10,7 +10,8 @@ constexpr int kTiledStages = 3;
 constexpr int kJoinTokens = 4;
 
 template <Codes C, int Tokens>
-__global__ void __launch_bounds__(kTensorThreads) tiled(const __grid_constant__ Product a) {
+__global__ void __launch_bounds__(kTensorThreads, Tokens <= 32 ? 2 : 1)
+    tiled(const __grid_constant__ Product a) {
   static_assert(kTiledStages * kTokenPieceBytes >= kSumsPitch * sizeof(float));
   allow_next_launch();
   const TensorWork work(a, blockIdx.y, blockIdx.x);

@@ -111,7 +111,7 @@ void switch_from(fcontext_t& own) {
   const int next = take_ready_thread();
   if (next >= 0) position.thread.x = next;
   fcontext_t& target = next >= 0 ? block.fibers[next].context : block.host;
-  if (&target != &own) store_context(jump_fcontext(target, &own));
+  if (&target != &own) store_context(jump_fcontext(target, static_cast<void*>(&own)));
 }
 
 void suspend(const char* what) {
@@ -264,7 +264,10 @@ void run(const Launch& launch) {
   }
   block.launch = nullptr;
   if (block.fault.empty()) return;
-  for (Fiber& fiber : block.fibers) fiber.context = nullptr, fiber.sleeps_on = nullptr;
+  for (Fiber& fiber : block.fibers) {
+    fiber.context = nullptr;
+    fiber.sleeps_on = nullptr;
+  }
   const Index& at = position.block;
   fail_on_device(launch.name, fmt::format("block ({}, {}, {}): {}", at.x, at.y, at.z,
                                           std::exchange(block.fault, {})));
@@ -272,7 +275,7 @@ void run(const Launch& launch) {
 
 void fault(const std::string& what) {
   block.fault = fmt::format("thread {}: {}", position.thread.x, what);
-  jump_fcontext(block.host, &block.fibers[position.thread.x].context);
+  jump_fcontext(block.host, static_cast<void*>(&block.fibers[position.thread.x].context));
   __builtin_unreachable();
 }
 

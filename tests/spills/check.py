@@ -21,7 +21,7 @@ def read_report(text):
             yield name, architecture, "ptxas did not say whether it spills"
         elif max(spills) > 0:
             yield name, architecture, f"it spills {max(spills)} bytes"
-        elif architecture == "90a" and re.search(f"are serialized.*'{name}'", text):
+        elif architecture == "90a" and re.search(f"(serialized|wait is injected).*'{name}'", text):
             yield name, architecture, "its wgmma instructions are serialised"
         else:
             yield name, architecture, None

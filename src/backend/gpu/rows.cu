@@ -78,7 +78,7 @@ struct KeepArguments {
 
 // A block owns some columns of every row, and goes down the outputs in rounds: all its threads
 // load, and then all store. Rows only move up, so no round stores over what a later one loads.
-__global__ void __launch_bounds__(kMaxBlockThreads)
+__global__ void __launch_bounds__(kMaxBlockThreads, 1)
     keep_kernel(const __grid_constant__ KeepArguments a) {
   allow_next_launch();
   await_inputs();

@@ -168,7 +168,7 @@ __device__ void write_likeliest(SelectSpace& space, const LogitRow<Width>& row,
 }
 
 template <int Width>
-__global__ void __launch_bounds__(kMaxBlockThreads)
+__global__ void __launch_bounds__(kMaxBlockThreads, 1)
     choose_kernel(const __grid_constant__ SampleArguments a) {
   __shared__ SelectSpace space;
   allow_next_launch();

@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(kMaxBlockThreads)
 }
 
 constexpr int kKeepColumns = 32;
-constexpr int kKeepBatch = 16;
+constexpr int kKeepBatch = 8;
 
 struct KeepArguments {
   float* rows;

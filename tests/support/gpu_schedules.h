@@ -86,12 +86,15 @@ class Crowd {
     }
     while (harness_.step()) continue;
 
-    // The engine falls idle while a step is running, and then drafts come and pay.
+    // The engine falls idle while a step is running. Then drafts pay, and one more cuts in.
     Recorded& last = add(make(prompt, 6, 10));
     last.stops_at = last.length() + 3;
     while (harness_.step()) continue;
-    add(make(prompt, kRepeating, 20));
-    add(make(prompt, 7, 20));
+    add(make(prompt, kRepeating, 30));
+    run_until(add(make(prompt, 7, 30)), static_cast<int>(prompt.size()) + 2);
+    Recorded& late = make(prompt, 8, 3);
+    late.priority = 1;
+    add(late);
     while (harness_.step()) continue;
   }
 

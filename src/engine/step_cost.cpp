@@ -11,6 +11,7 @@ StepCost StepCost::for_gpu(size_t weight_bytes) {
   const double fixed = kLaunchSeconds + static_cast<double>(weight_bytes) / kBytesPerSecond;
   StepCost cost(fixed, fixed / kRowsThatDoubleAStep);
   cost.frozen_ = false;
+  cost.guessed_scale_steps_ = 16;
   return cost;
 }
 
@@ -27,6 +28,12 @@ void StepCost::observe(int rows, double seconds) {
   }
   // Bounded, because a step that the system interrupted says nothing of the next.
   const double error = std::min(seconds / predicted - 1, 1.0);
+  if (guessed_scale_steps_ > 0) {
+    --guessed_scale_steps_;
+    fixed_ *= 1 + kRate * error;
+    per_row_ *= 1 + kRate * error;
+    return;
+  }
   const double fixed_share = fixed_ / predicted;
   fixed_ *= 1 + kRate * error * fixed_share;
   per_row_ *= 1 + kRate * error * (1 - fixed_share);

@@ -29,6 +29,7 @@ class StepCost {
   double per_row_ = 1e-3;
   bool frozen_ = false;
   bool scaled_ = false;
+  int guessed_scale_steps_ = 0;  // For so many more, an error is the fault of both parts alike.
 };
 
 }  // namespace weft

@@ -182,6 +182,9 @@ inline std::vector<std::string> compare_on_pretend_gpu(Config base, int length) 
           "replays were miscounted");
     check((counts.padded_rows > 0) == (is_whole && (setting.padding || kind != Speculation::Off)),
           "padding was not as set");
+    const bool fills_up = is_whole && kind != Speculation::Off;
+    check(!fills_up || counts.replayed > 3 * counts.eager[static_cast<int>(EagerReason::Drafts)],
+          "ragged drafts were seldom filled up");
     check((counts.overlapped > 0) == (is_whole && setting.overlap), "overlap was not as set");
     check((harness.gpu().transfers() == 0) == is_whole, "the split was not as set");
     check((accepted > 0) == (kind != Speculation::Off), "drafts were not as set");

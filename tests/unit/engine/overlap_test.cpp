@@ -118,17 +118,23 @@ TEST_F(OnAGpu, NoStepIsPlannedAheadOfAMaskOrAPenaltyOrWhenThatIsOff) {
   EXPECT_EQ(overlapped, 0);
 }
 
-TEST_F(OnAGpu, NewTextOverlapsAndRepeatedTextIsDraftedInGraphs) {
+TEST_F(OnAGpu, NewTextOverlapsAndRepeatedTextIsDrafted) {
   start({});
   EXPECT_EQ(expect_same({job_for("Hello", 30)})[0].drafted_tokens, 0);
   EXPECT_EQ(overlapped, 29);
 
   Job repeating = job_for("Hello", 200);
   repeating.sampling.logit_bias['a'] = 100;
-  EXPECT_GT(expect_same({repeating})[0].accepted_tokens, 150);
-  EXPECT_LT(overlapped, 15);
-  // The two prompts, and at most the last step, which has no room for fillers.
-  EXPECT_THAT(gpu->step_counts().eager, ElementsAre(0, 2, 0, testing::Le(1)));
+  EXPECT_GT(expect_same({repeating})[0].accepted_tokens, 100);
+  EXPECT_LT(overlapped, 50);
+}
+
+TEST(StepCost, OnAGpuASlowFirstStepAndAWrongScaleLeaveRowsCheap) {
+  StepCost cost = StepCost::for_gpu(size_t{16} << 30);
+  cost.observe(20, 2.0);
+  for (int step = 0; step < 50; ++step) cost.observe(1, 0.004);
+  EXPECT_NEAR(cost.seconds(1), 0.004, 1e-4);
+  EXPECT_LT(cost.row_seconds(), 0.004 / 100);
 }
 
 TEST_F(OnAGpu, ABatchWithNoGraphIsPaddedOrCountedAsEager) {

@@ -114,6 +114,15 @@ TEST_P(Conformance, DecodeRowsAndDraftsAreSplitAndMerged) {
   }
 }
 
+// It has more splits than are merged at a time.
+TEST_P(Conformance, TheLargestScoresOfAttentionMayBeInTheLastSplit) {
+  const Setting setting{.shape = {4, 1, 16}, .sharpness = 3};
+  Stream stream = random_stream(random, setting, 9000, 1);
+  for (float& k : std::span(stream.k).last(100 * 16)) k *= 2;
+  const Result result = PagedRun(GetParam(), setting, {stream}).run()[0];
+  EXPECT_TRUE(within(result.out, attention(setting, stream, result)));
+}
+
 TEST_P(Conformance, AWindowMayLeaveOutJustTheFirstKeyOfATile) {
   check(GetParam(), random, {.shape = {8, 1, 64}, .window = 128, .sharpness = 1},
         {{159, 1}, {160, 1}, {161, 1}, {159, 2}}, "attend.decode");
@@ -129,7 +138,7 @@ TEST_P(Conformance, ADecodeBatchMayHaveMoreSequencesThanAWarpHasLanes) {
   std::vector<Extent> extents(140);
   for (int i = 0; i < std::ssize(extents); ++i) extents[i] = {i % 37, i % 50 == 49 ? 20 : 1};
   extents[131].past = 5000;
-  check(GetParam(), random, {.shape = {2, 1, 16}}, extents, "attend.decode");
+  check(GetParam(), random, {.shape = {4, 1, 16}}, extents, "attend.decode");
 }
 
 TEST_P(Conformance, ADecodeBatchThatFillsTheDeviceTakesLongContextsWhole) {

@@ -20,7 +20,7 @@ enum class CacheType { F32, F16, Int8 };
 
 inline constexpr int kBandTokens = 8;
 inline constexpr int kPieceBytes = 16;
-inline constexpr int kCoreBytes = kBandTokens * kPieceBytes;
+inline constexpr int kCoreBytes = 128;
 inline constexpr int kCodeOfZero = 128;  // 8-bit codes are unsigned, which unpack faster.
 
 constexpr int element_bytes(CacheType type) {

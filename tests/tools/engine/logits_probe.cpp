@@ -1,43 +1,20 @@
 // Writes the logits of every position to stdout, as rows of f32, for the token ids on stdin.
 //   logits_probe MODEL [NAME=VALUE]...
-// The names are dtype, threads, quantize, repack (0 or 1) and max_seq_len, as in Config; chunk, the
-// tokens in a step; neighbours, the number of other sequences that share those steps; and from
-// KvCacheConfig, kv_dtype, windows (with commas) and scratch (0 or 1).
+// Beside the names in probe_options.h there are neighbours, the number of other sequences that share
+// its steps; and decode, the number of tokens at the end that take a step each, from a graph where
+// the back end has graphs.
 
 #include <iostream>
 #include <iterator>
-#include <map>
-#include <sstream>
 
 #include "base/error.h"
 #include "engine/runner.h"
+#include "tools/engine/probe_options.h"
 
 namespace weft {
 namespace {
 
-using Options = std::map<std::string, std::string>;
-
 constexpr int kLongestNeighbourChunk = 5;
-
-Options parse_options(std::span<char*> words) {
-  Options options{{"dtype", "auto"},    {"threads", "1"}, {"quantize", ""},    {"repack", "1"},
-                  {"max_seq_len", "0"}, {"chunk", "128"}, {"neighbours", "0"}, {"kv_dtype", "auto"},
-                  {"windows", ""},      {"scratch", "1"}};
-  for (const std::string word : words) {
-    const size_t equals = word.find('=');
-    const auto found = options.find(word.substr(0, equals));
-    if (equals == word.npos || found == options.end()) fail("unknown option '{}'", word);
-    found->second = word.substr(equals + 1);
-  }
-  return options;
-}
-
-std::vector<int> parse_list(const std::string& text) {
-  std::vector<int> values;
-  std::istringstream stream(text);
-  for (std::string item; std::getline(stream, item, ',');) values.push_back(std::stoi(item));
-  return values;
-}
 
 void grow(KvCache& cache, Sequence& sequence, int tokens) {
   if (!sequence.cache.is_open()) WEFT_ASSERT(cache.open(sequence.cache, {}, 1));
@@ -57,21 +34,14 @@ void grow_neighbour(KvCache& cache, Sequence& neighbour, int turn, int vocabular
   grow(cache, neighbour, tokens);
 }
 
-void probe(const char* model, const Options& options) {
-  const auto number = [&](const char* name) { return std::stoi(options.at(name)); };
-  std::vector<Sequence> neighbours(number("neighbours"));
-  const int rows = number("chunk") + number("neighbours") * kLongestNeighbourChunk;
-  Config config = without_shortcuts({.model = model,
-                                     .threads = number("threads"),
-                                     .dtype = options.at("dtype"),
-                                     .quantize = options.at("quantize"),
-                                     .repack = number("repack") != 0,
-                                     .max_seq_len = number("max_seq_len"),
-                                     .max_batch_size = rows,
-                                     .max_num_tokens = rows});
-  config.kv_cache.dtype = options.at("kv_dtype");
-  config.kv_cache.max_attention_window = parse_list(options.at("windows"));
-  config.kv_cache.enable_swa_scratch_reuse = number("scratch") != 0;
+void probe(const char* model, const ProbeOptions& options) {
+  const int chunk = options.number("chunk");
+  const int others = options.number("neighbours");
+  const int decode = options.number("decode");
+  std::vector<Sequence> neighbours(others);
+  Config config = without_shortcuts(options.config(model));
+  config.max_batch_size = config.max_num_tokens = chunk + others * kLongestNeighbourChunk;
+  config.graphs = {.enabled = decode > 0, .batch_sizes = {1}};
   const ModelSet models(config);
   Runner runner(models.backend(), models.target(), models.plan(config).target);
   KvCache& cache = runner.cache();
@@ -86,14 +56,18 @@ void probe(const char* model, const Options& options) {
       batch.push_back(&neighbour);
     }
     // Its place in the batch moves from step to step. Each neighbour has one output row.
-    const int place = (step + 1) % (number("neighbours") + 1);
-    grow(cache, sequence, std::min(number("chunk"), sequence.length() - sequence.cache.history()));
+    const int place = (step + 1) % (others + 1);
+    const int prompt_left = sequence.length() - decode - sequence.cache.history();
+    grow(cache, sequence, std::clamp(prompt_left, 1, chunk));
     batch.insert(batch.begin() + place, &sequence);
     runner.run(batch);
     const std::vector<float> logits = runner.read_logits();
     std::fwrite(&logits[size_t{1} * place * vocabulary], sizeof(float) * vocabulary,
                 sequence.rows(), stdout);
     for (Sequence* one : batch) cache.commit(one->cache, one->tokens, one->cache.capacity());
+  }
+  if (others == 0 && !runner.plan().graphs.shapes.empty() && runner.counts().replayed < decode) {
+    fail("only {} of {} decode steps came from a graph", runner.counts().replayed, decode);
   }
 }
 
@@ -102,7 +76,7 @@ void probe(const char* model, const Options& options) {
 
 int main(int argc, char** argv) try {
   if (argc < 2) weft::fail("usage: logits_probe MODEL [NAME=VALUE]... < IDS");
-  weft::probe(argv[1], weft::parse_options({argv + 2, argv + argc}));
+  weft::probe(argv[1], {{argv + 2, argv + argc}, {{"neighbours", "0"}, {"decode", "0"}}});
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -1,0 +1,94 @@
+"""The GPUs that whole models are tested on: the emulator, and a real one where there is one.
+
+WEFT_TEST_GPUS chooses among them, as in "cuda" or "emulated,cuda"."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from locations import BIN
+
+# conftest.py hides the GPU, so that "auto" is the CPU in every other test.
+SHOWN = {"CUDA_VISIBLE_DEVICES": os.environ.get("WEFT_TEST_CUDA_DEVICES", "0")}
+
+
+@dataclass(frozen=True)
+class Gpu:
+    backend: str
+    lanes: int = 32
+    plain: bool = False  # Without matrix instructions, as on a GPU that has none.
+
+    def __str__(self):
+        return f"{self.backend}-{self.lanes}" + ("-plain" if self.plain else "")
+
+    @property
+    def is_real(self):
+        return self.backend != "emulated"
+
+    @property
+    def environment(self):
+        units = {"WEFT_GPU_MATRIX_UNITS": "none"} if self.plain else {}
+        return SHOWN | units | {"WEFT_WARP_SIZE": str(self.lanes), "WEFT_LOG": "info"}
+
+    def assert_ran(self, log):
+        assert f"warps of {self.lanes}" in log, log
+        assert ("no matrix units" in log) == self.plain, log
+
+    def probe(self, program, model, stdin, **options):
+        """What one of the probes in tests/tools/engine writes, on this GPU."""
+        words = [f"{name}={value}" for name, value in options.items()]
+        done = subprocess.run(
+            [BIN / program, model, f"backend={self.backend}", *words],
+            input=stdin.encode(),
+            capture_output=True,
+            env=os.environ | self.environment,
+            timeout=600,
+        )
+        assert done.returncode == 0, f"exit {done.returncode}: {done.stderr.decode()}"
+        self.assert_ran(done.stderr.decode())
+        is_split = "gpu_layers" in options or "gpu_expert_layers" in options
+        assert ("; and cpu" in done.stderr.decode()) == is_split, done.stderr.decode()
+        return done.stdout
+
+    def logits(self, model, tokens, **options):
+        """Of every position: from chunks of a prompt, and the last few from decode steps."""
+        steps = {"chunk": 300, "decode": 20} if self.is_real else {"chunk": 40, "decode": 3}
+        stdout = self.probe("logits_probe", model, " ".join(map(str, tokens)), **steps | options)
+        return torch.from_numpy(np.frombuffer(stdout, np.float32).reshape(len(tokens), -1).copy())
+
+    def replies(self, model, prompts, **options):
+        lines = "\n".join(" ".join(map(str, prompt)) for prompt in prompts)
+        return json.loads(self.probe("replies_probe", model, lines, **options))
+
+
+def chosen_backends():
+    if named := os.environ.get("WEFT_TEST_GPUS"):
+        return named.split(",")
+    has_cuda = Path("/dev/nvidiactl").exists() and (BIN.parent / "lib/libweft-cuda.so").exists()
+    return ["emulated", "cuda"] if has_cuda else ["emulated"]
+
+
+def plain_forms(gpu):
+    return [Gpu(gpu.backend, lanes, True) for lanes in ([32] if gpu.is_real else [16, 32, 64])]
+
+
+GPUS = [Gpu(backend) for backend in chosen_backends()]
+PLAIN_GPUS = [form for gpu in GPUS for form in plain_forms(gpu)]
+
+
+def cases(everywhere, on_real_gpus, gpus=GPUS):
+    """Pairs of a GPU and a case. The emulator is slow, so it gets only the first list."""
+    return [(gpu, case) for gpu in gpus for case in (on_real_gpus if gpu.is_real else everywhere)]
+
+
+def kl_over_likeliest(expected_logits, likeliest):
+    """The mean KL divergence, with all the tokens that a row does not list taken as one."""
+    ids, logprobs = torch.tensor(likeliest, dtype=torch.float64).unbind(-1)
+    assert len(ids) == len(expected_logits)
+    p, q = expected_logits.double().softmax(-1).gather(-1, ids.long()), logprobs.exp()
+    p, q = (torch.cat([x, (1 - x.sum(-1, keepdim=True)).clamp(min=1e-9)], -1) for x in (p, q))
+    return (p * (p / q).log()).sum(-1).mean().item()

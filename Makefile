@@ -5,13 +5,23 @@ export WEFT_DEPS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft-dev
 PYTHON := $(WEFT_DEPS)/venv/bin/python
 BUILD := cmake --build build -j $(shell nproc)
 
+NVCC := $(shell PATH="$$PATH:/usr/local/cuda/bin" command -v nvcc)
+# This machine's GPUs as CMake names them, from compute capability 8.0 up. Empty without a driver.
+OWN_GPUS := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
+	awk '/^[0-9.]+$$/ && $$1 >= 8 { print $$1 * 10 ($$1 == 9 ? "a" : "") "-real" }'))
+USES_GPU := $(and $(NVCC),$(OWN_GPUS))
+GPUS ?= $(sort 80-real 89-real 90a-real 120-real $(OWN_GPUS))
+for_gpus = $(if $(NVCC),-DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))')
+
 .PHONY: build run test lint unit-test python-test bench soak format clean test-setup race-build
+.PHONY: release-setup gpu-bundle gpu-check
 .NOTPARALLEL:
 
 build:
 	@scripts/setup.sh build
-	@test -f build/build.ninja || cmake --preset release --log-level=WARNING >&2
-	@$(BUILD) --target weft >&2
+	@test -f build/build.ninja || cmake --preset release --log-level=WARNING \
+		$(if $(USES_GPU),$(call for_gpus,$(OWN_GPUS))) >&2
+	@$(BUILD) --target weft $(if $(USES_GPU),weft-cuda) >&2
 
 run: build
 	@if [ -t 0 ] && [ -t 1 ]; then build/bin/weft run $(MODEL); \
@@ -19,9 +29,12 @@ run: build
 
 test: unit-test python-test lint
 
-test-setup:
+release-setup:
 	@scripts/setup.sh build test
-	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON >/dev/null
+	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON \
+		$(call for_gpus,$(GPUS)) >/dev/null
+
+test-setup: release-setup
 	@cmake --preset sanitize --log-level=WARNING >/dev/null
 
 # Once as shipped, and once under ASan and UBSan.
@@ -53,6 +66,23 @@ bench: build
 soak: build
 	@scripts/setup.sh test
 	$(PYTHON) bench/soak.py --model $(MODEL) $(ARGS)
+
+gpu-bundle: $(if $(NVCC),release-setup)
+	$(if $(NVCC),,$(error gpu-bundle needs nvcc, from the CUDA toolkit))
+	$(BUILD) --target weft weft-cuda gpu_cuda_test gpu_bench logits_probe replies_probe ptx_originals
+	@tests/gpu/pack.sh $(PACKED)
+
+# It runs BUNDLE if given. Otherwise it builds one, unless a checkout that has never been built
+# already holds one. ARGS chooses parts, as in ARGS='conformance bench'.
+PACKED := build/gpu-bundle.tar.gz
+BUNDLE ?= $(if $(and $(NVCC),$(wildcard build/build.ninja)),,$(wildcard $(PACKED)))
+gpu-check:
+	$(if $(OWN_GPUS),,$(error no NVIDIA GPU of compute capability 8.0 or more: nothing was checked))
+	$(if $(BUNDLE),,@$(MAKE) --no-print-directory gpu-bundle)
+	@rm -rf build/weft-gpu-bundle
+	@mkdir -p build
+	@tar -xzf $(or $(BUNDLE),$(PACKED)) -C build
+	@build/weft-gpu-bundle/check $(ARGS)
 
 clean:
 	rm -rf build

@@ -5,13 +5,16 @@ export WEFT_DEPS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft-dev
 PYTHON := $(WEFT_DEPS)/venv/bin/python
 BUILD := cmake --build build -j $(shell nproc)
 
-NVCC := $(shell PATH="$$PATH:/usr/local/cuda/bin" command -v nvcc)
+HAS_NVCC := $(shell PATH="/usr/local/cuda/bin:$$PATH:$(WEFT_DEPS)/cuda/bin"; nvcc --version 2>/dev/null | \
+	grep -E 'release (1[3-9]|[2-9][0-9])')
 # This machine's GPUs as CMake names them, from compute capability 8.0 up. Empty without a driver.
 OWN_GPUS := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
 	awk '/^[0-9.]+$$/ && $$1 >= 8 { print $$1 * 10 ($$1 == 9 ? "a" : "") "-real" }'))
-USES_GPU := $(and $(NVCC),$(OWN_GPUS))
+USES_GPU := $(and $(HAS_NVCC),$(OWN_GPUS))
+PROGRAM := weft $(if $(USES_GPU),weft-cuda)
+# What the tests and the bundle are built for.
 GPUS ?= $(sort 80-real 89-real 90a-real 120-real $(OWN_GPUS))
-for_gpus = $(if $(NVCC),-DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))')
+for_gpus = -DWEFT_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))'
 
 .PHONY: build run test lint unit-test python-test bench soak format clean test-setup race-build
 .PHONY: release-setup gpu-bundle gpu-check
@@ -19,9 +22,10 @@ for_gpus = $(if $(NVCC),-DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))')
 
 build:
 	@scripts/setup.sh build
-	@test -f build/build.ninja || cmake --preset release --log-level=WARNING \
-		$(if $(USES_GPU),$(call for_gpus,$(OWN_GPUS))) >&2
-	@$(BUILD) --target weft $(if $(USES_GPU),weft-cuda) >&2
+	@grep -qs '^build $(lastword $(PROGRAM)):' build/build.ninja || \
+		cmake --preset release --log-level=WARNING \
+		$(if $(USES_GPU),$(call for_gpus,$(OWN_GPUS)),-DWEFT_CUDA=OFF) >&2
+	@$(BUILD) --target $(PROGRAM) >&2
 
 run: build
 	@if [ -t 0 ] && [ -t 1 ]; then build/bin/weft run $(MODEL); \
@@ -67,15 +71,14 @@ soak: build
 	@scripts/setup.sh test
 	$(PYTHON) bench/soak.py --model $(MODEL) $(ARGS)
 
-gpu-bundle: $(if $(NVCC),release-setup)
-	$(if $(NVCC),,$(error gpu-bundle needs nvcc, from the CUDA toolkit))
+PACKED := build/gpu-bundle.tar.gz
+gpu-bundle: release-setup
 	$(BUILD) --target weft weft-cuda gpu_cuda_test gpu_bench logits_probe replies_probe ptx_originals
 	@tests/gpu/pack.sh $(PACKED)
 
 # It runs BUNDLE if given. Otherwise it builds one, unless a checkout that has never been built
 # already holds one. ARGS chooses parts, as in ARGS='conformance bench'.
-PACKED := build/gpu-bundle.tar.gz
-BUNDLE ?= $(if $(and $(NVCC),$(wildcard build/build.ninja)),,$(wildcard $(PACKED)))
+BUNDLE ?= $(if $(wildcard build/build.ninja),,$(wildcard $(PACKED)))
 gpu-check:
 	$(if $(OWN_GPUS),,$(error no NVIDIA GPU of compute capability 8.0 or more: nothing was checked))
 	$(if $(BUNDLE),,@$(MAKE) --no-print-directory gpu-bundle)

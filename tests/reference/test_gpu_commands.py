@@ -58,17 +58,16 @@ def test_run_answers_as_the_cpu_would(gpu, split, babbler, tmp_path):
 
 def request(number, gpu):
     """Of several lengths, and by turns greedy, drawn with filters, and held to a pattern."""
-    words = "tides bees Moon bread glaciers chess rain violins".split()  # noqa: SIM905
+    words = ["tides", "bees", "Moon", "bread", "glaciers", "chess", "rain", "violins"]
     repeats = 1 + number * 5 if gpu.is_real else 1
     ways = [
-        {"temperature": 0},
-        {"temperature": 1.0, "top_p": 0.9, "top_k": 40, "presence_penalty": 0.5, "seed": number},
-        {"temperature": 0, "structured_outputs": {"regex": "( [a-z]+)+"}},
+        {"temperature": 0, "ignore_eos": True},
+        {"top_p": 0.9, "top_k": 40, "presence_penalty": 0.5, "seed": number, "ignore_eos": True},
+        {"temperature": 0, "structured_outputs": {"regex": "( [a-z]+){100}"}},
     ]
     return {
         "prompt": f"{number}: " + " ".join(words[number % 8 :] * repeats),
-        "max_tokens": 20 + number if gpu.is_real else 3,
-        "ignore_eos": True,
+        "max_tokens": 20 + number if gpu.is_real else 6,
         "logprobs": 5,
         **ways[number % 3],
     }

@@ -25,8 +25,8 @@ def tiny(tmp_path_factory):
 
 
 def tokens_for(gpu):
-    """Even the shorter is past every window, and ends in a second page."""
-    return TOKENS if gpu.is_real else TOKENS[:66]
+    """Even the shorter has pages that leave every window."""
+    return TOKENS if gpu.is_real else TOKENS[:100]
 
 
 def distance(gpu, tiny, name, **options):
@@ -56,7 +56,9 @@ def test_plain_kernels_agree_at_every_warp_width(gpu, name, tiny, record):
 def test_an_8_bit_cache_costs_what_it_does_on_the_cpu(gpu, name, tiny, record):
     folder, reference = tiny(name)
     tokens = tokens_for(gpu)
-    cost = mean_kl(reference_logits(reference, tokens), weft_logits(folder, tokens, kv_dtype="int8"))
+    cost = mean_kl(
+        reference_logits(reference, tokens), weft_logits(folder, tokens, kv_dtype="int8")
+    )
     measured = distance(gpu, tiny, name, kv_dtype="int8")
     assert record(f"KL, tiny models (worst), {gpu}, 8-bit cache", measured) < 2 * cost
 
@@ -78,8 +80,9 @@ def answer_together(gpu, tiny, name, **options):
     folder, reference = tiny(name)
     # The first is long enough for a chunk to leave whole blocks behind the window, in scratch. Each
     # ends in the tokens that replies are drawn from, so drafts begin at once.
-    start, reply = (TOKENS[:420], 40) if gpu.is_real else (TOKENS[:76], 8)
-    prompts = [[*own, 0, 1, 2, 2, 1, 0, 0, 2] for own in (start, [*start, 7], TOKENS[-5:])]
+    start, reply = (TOKENS[:420], 40) if gpu.is_real else (TOKENS[:100], 16)
+    tail = [0, 0, 0, 1, 0, 1, 1, 1]
+    prompts = [start + tail, start + 2 * tail, TOKENS[-5:] + tail]
     options |= RECIPES[name].options
     result = gpu.replies(folder, prompts, chunk=len(start) + 16, reply=reply, **options)
     distances = []
@@ -98,8 +101,7 @@ def test_replies_agree_with_windows_scratch_reuse_drafts_and_padding_on(gpu, nam
     assert record(f"KL, tiny models' replies (worst), {gpu}", measured) < LIMITS["auto"]
     assert 0 < counts["accepted"] < counts["drafted"]
     assert counts["graph_steps"] > 0 and counts["padded_rows"] > 0
-    # A recurrent state is kept only where a prompt is known to fork.
-    assert counts["cached"] > 0 or name.startswith("qwen3.5")
+    assert counts["cached"] > 0
 
 
 @pytest.mark.parametrize(("gpu", "name"), cases(VARIED, ["llama3", *VARIED]), ids=str)

@@ -1,8 +1,8 @@
 // Writes the logits of every position to stdout, as rows of f32, for the token ids on stdin.
 //   logits_probe MODEL [NAME=VALUE]...
-// Beside the names in probe_options.h there are neighbours, the number of other sequences that share
-// its steps; and decode, the number of tokens at the end that take a step each, from a graph where
-// the back end has graphs.
+// Beside the names in probe_options.h there are neighbours, the number of other sequences that
+// share its steps; and decode, the number of tokens at the end that take a step each, from a graph
+// where the back end has graphs.
 
 #include <iostream>
 #include <iterator>

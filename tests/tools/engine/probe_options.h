@@ -12,8 +12,8 @@
 namespace weft {
 
 // The NAME=VALUE words of a probe. Every probe takes backend, gpu_layers, gpu_expert_layers, dtype,
-// threads, quantize, repack (0 or 1) and max_seq_len, as in Config; chunk, the tokens in a step; and
-// from KvCacheConfig, kv_dtype, windows (with commas) and scratch (0 or 1).
+// threads, quantize, repack (0 or 1) and max_seq_len, as in Config; chunk, the tokens in a step;
+// and from KvCacheConfig, kv_dtype, windows (with commas) and scratch (0 or 1).
 class ProbeOptions {
  public:
   // `own` has the probe's further names, with their defaults.

@@ -1,8 +1,10 @@
 // Answers the prompts on stdin, one line of token ids each, all together and with every shortcut
-// on. Writes JSON: each reply's tokens with the likeliest at each, and counts of what the engine did.
+// on. Writes JSON: each reply's tokens with the likeliest at each, and counts of what the engine
+// did.
 //   replies_probe MODEL [NAME=VALUE]...
 // Beside the names in probe_options.h there are reply, its length, and drafts, the most in a step.
 
+#include <cmath>
 #include <iostream>
 #include <iterator>
 #include <list>
@@ -20,8 +22,11 @@ struct Answer : Sequence {
   Json likeliest = Json::array();
 };
 
-// Replies are drawn from three tokens, so that n-gram drafts are both kept and rejected.
+// Replies are tosses of a coin between two tokens, whatever the model, so that n-gram drafts are
+// both kept and rejected.
 std::list<Answer> read_prompts(int reply, int vocabulary) {
+  SamplingParams params{.temperature = 1e4f, .logprobs = kMaxLogprobs};
+  for (TokenId token = 2; token < vocabulary; ++token) params.logit_bias[token] = -INFINITY;
   std::list<Answer> all;
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream ids(line);
@@ -29,11 +34,9 @@ std::list<Answer> read_prompts(int reply, int vocabulary) {
     one.tokens = {std::istream_iterator<TokenId>(ids), {}};
     one.next_output = one.length();
     one.max_length = one.length() + reply;
-    one.sampling = SamplingState({.temperature = 2.0f,
-                                  .logit_bias = {{0, 60.0f}, {1, 60.0f}, {2, 60.0f}},
-                                  .seed = all.size(),
-                                  .logprobs = kMaxLogprobs},
-                                 {}, vocabulary, one.tokens);
+    one.forks = {{one.length() - 1}};
+    params.seed = all.size();
+    one.sampling = SamplingState(params, {}, vocabulary, one.tokens);
   }
   return all;
 }

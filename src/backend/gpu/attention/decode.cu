@@ -5,16 +5,19 @@ namespace {
 
 constexpr int kSplitKeys = 128;
 
+template <CacheType Type, int Size, int KeyWarps, int WarpKeys>
+AttendKernel tiled(const DeviceInfo& info) {
+  return kernel_on_warps<WarpTiling<Type, Size, 1, KeyWarps, WarpKeys, 2, 2>>(info, kSplitKeys);
+}
+
 // Four warps, and stages of 32 KB where registers allow.
 template <CacheType Type>
 AttendKernel for_head_size(const DeviceInfo& info, int size) {
   constexpr int kKeys = 32 / element_bytes(Type);
-  if (size <= 64) return kernel_on_warps<WarpTiling<Type, 64, 1, 4, 32, 3, 2>>(info, kSplitKeys);
-  if (size <= 128)
-    return kernel_on_warps<WarpTiling<Type, 128, 1, 4, kKeys, 2, 2>>(info, kSplitKeys);
-  if (size <= 256)
-    return kernel_on_warps<WarpTiling<Type, 256, 1, 2, kKeys, 2, 2>>(info, kSplitKeys);
-  return kernel_on_warps<WarpTiling<Type, 512, 1, 1, kKeys, 2, 2>>(info, kSplitKeys);
+  if (size <= 64) return tiled<Type, 64, 4, 32>(info);
+  if (size <= 128) return tiled<Type, 128, 4, kKeys>(info);
+  if (size <= 256) return tiled<Type, 256, 2, kKeys>(info);
+  return tiled<Type, 512, 1, kKeys>(info);
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ struct WarpTiling {
   static constexpr int kThreads = 32 * QueryWarps * KeyWarps * kSlices;
   static constexpr int kQueries = kWarpQueries * QueryWarps;
   static constexpr int kKeys = KeyWarps * WarpKeys;
+  static constexpr bool kIsDecode = QueryWarps == 1;
+  // Tiles on their way. Decode pays a second barrier to refill a stage as soon as it is free.
+  static constexpr int kAhead = kIsDecode ? Stages : Stages - 1;
   static constexpr int kScores = WarpKeys / 2;  // In a lane, as are the next.
   static constexpr int kSums = kSliceSize / 2;
 
@@ -89,11 +92,15 @@ __device__ void copy_tile(const AttendArguments& a, const Work& work, HeadCursor
   }
 }
 
-// A decode step's first pages can come as far as L2 while the kernels ahead still run.
+// A decode step's first pages can come as far as L2 while the kernels ahead still run. The limits
+// keep them to a part of it.
+inline constexpr int kPrefetchedKeys = 128;
+inline constexpr int kPrefetchingBlocks = 256;
+
 template <class T>
 __device__ void prefetch_pages(const AttendArguments& a, const Work& work,
                                const HeadCursor& cursor) {
-  const int end_key = min(work.end_key, work.first_key + 8 * kPageTokens);
+  const int end_key = min(work.end_key, work.first_key + kPrefetchedKeys);
   constexpr int kStep = T::kThreads / 32 * kPageTokens;
 #pragma unroll 1
   for (int key = work.first_key + MatrixWarp::index() * kPageTokens; key < end_key; key += kStep) {
@@ -257,7 +264,7 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
   if (work.queries == 0) return await_inputs();
   HeadCursor cursor(a, work);
   const Visibility visibility(a, work, T::first_query());
-  if (T::kQueries == kWarpQueries && blockIdx.x < 256) prefetch_pages<T>(a, work, cursor);
+  if (T::kIsDecode && blockIdx.x < kPrefetchingBlocks) prefetch_pages<T>(a, work, cursor);
   await_inputs();
 
   unsigned char* shared = dynamic_shared();
@@ -271,7 +278,7 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
   LoadedQueries<T::kSliceSize / 16> loaded;
   loaded.load(a, work, T::first_query(), T::slice() * T::kSliceSize, a.pages.head_size);
 #pragma unroll 1
-  for (int tile = 0; tile < T::kStages - 1; ++tile) start_copy(tile);
+  for (int tile = 0; tile < T::kAhead; ++tile) start_copy(tile);
   uint32_t queries[T::kSliceSize / 16][4];
   loaded.round(a.scale, queries);
 
@@ -280,9 +287,9 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
   RunningSoftmax softmax;
   float sums[T::kSums] = {};
   for (int tile = 0; tile < tiles; ++tile) {
-    await_copies<T::kStages - 2>();
+    await_copies<T::kAhead - 1>();
     __syncthreads();
-    start_copy(tile + T::kStages - 1);
+    if constexpr (!T::kIsDecode) start_copy(tile + T::kAhead);
     const unsigned char* stage = stage_of(tile);
     const int first_key = work.first_key + tile * T::kKeys + T::key_warp() * T::kWarpKeys;
 
@@ -303,9 +310,13 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
     uint32_t weights[T::kScores / 8][4];
     pack_weights(scores, weights);
     multiply_values<T>(weights, stage + T::kKeysBytes + own_cores, sums);
+    if constexpr (T::kIsDecode) {
+      __syncthreads();
+      start_copy(tile + T::kAhead);
+    }
   }
 
-  __syncthreads();  // The partials take the place of the stages.
+  if constexpr (!T::kIsDecode) __syncthreads();  // The partials take the place of the stages.
   auto* partials = reinterpret_cast<float*>(shared);
   write_partials<T>(a, work, softmax, sums, partials);
   __syncthreads();
@@ -314,8 +325,7 @@ __global__ __launch_bounds__(T::kThreads, T::kBlocks) void attend_on_warps(
 
 template <class T>
 void launch_on_warps(Device& device, const AttendArguments& a) {
-  launch<attend_on_warps<T>>(device,
-                             T::kQueries == kWarpQueries ? "attend.decode" : "attend.prefill",
+  launch<attend_on_warps<T>>(device, T::kIsDecode ? "attend.decode" : "attend.prefill",
                              {.blocks = a.division.items * a.pages.kv_heads,
                               .threads = T::kThreads,
                               .shared_bytes = T::kSharedBytes},

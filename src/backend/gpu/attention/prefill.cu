@@ -5,12 +5,19 @@ namespace {
 
 constexpr int kSplitKeys = 256;
 
+template <CacheType Type, int Size, int QueryWarps, int Keys, int Stages>
+AttendKernel tiled(const DeviceInfo& info) {
+  constexpr int kBlocks = Size <= 128 ? 2 : 1;  // Larger heads take eight warps.
+  return kernel_on_warps<WarpTiling<Type, Size, QueryWarps, 1, Keys, Stages, kBlocks>>(info,
+                                                                                       kSplitKeys);
+}
+
 template <CacheType Type>
 AttendKernel for_head_size(const DeviceInfo& info, int size) {
-  if (size <= 64) return kernel_on_warps<WarpTiling<Type, 64, 4, 1, 64, 3, 2>>(info, kSplitKeys);
-  if (size <= 128) return kernel_on_warps<WarpTiling<Type, 128, 4, 1, 32, 3, 2>>(info, kSplitKeys);
-  if (size <= 256) return kernel_on_warps<WarpTiling<Type, 256, 4, 1, 32, 2, 1>>(info, kSplitKeys);
-  return kernel_on_warps<WarpTiling<Type, 512, 2, 1, 16, 2, 1>>(info, kSplitKeys);
+  if (size <= 64) return tiled<Type, 64, 4, 64, 3>(info);
+  if (size <= 128) return tiled<Type, 128, 4, 32, 3>(info);
+  if (size <= 256) return tiled<Type, 256, 4, 32, 2>(info);
+  return tiled<Type, 512, 2, 16, 2>(info);
 }
 
 }  // namespace

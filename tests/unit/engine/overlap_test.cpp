@@ -17,7 +17,7 @@ class OnAGpu : public EngineTest {
     config.backend = "cpu";
     config.threads = 1;
     config.max_batch_size = 4;
-    config.max_num_tokens = 32;
+    config.max_num_tokens = config.max_num_tokens.value_or(32);
     gpu.emplace(config, "", std::make_unique<PretendGpu>());
     cpu.emplace(config);
   }
@@ -127,6 +127,24 @@ TEST_F(OnAGpu, NewTextOverlapsAndRepeatedTextIsDrafted) {
   repeating.sampling.logit_bias['a'] = 100;
   EXPECT_GT(expect_same({repeating})[0].accepted_tokens, 100);
   EXPECT_LT(overlapped, 50);
+}
+
+TEST_F(OnAGpu, ARowKeepsItsMaskWhenFillersFollowIt) {
+  start({.speculative = {.max_draft_len = 3}});
+  Job repeating = job_for(std::string(30, 'a'), 100);
+  repeating.sampling.logit_bias['a'] = 100;
+  Job held_back = job_for("Hello", 100);
+  held_back.sampling.logit_bias['.'] = 100;
+  held_back.end_tokens = {'.'};
+  held_back.min_tokens = 10;
+  EXPECT_EQ(expect_same({repeating, held_back})[1].tokens.size(), 11);
+  EXPECT_GT(gpu->step_counts().padded_rows, 0);
+}
+
+TEST_F(OnAGpu, DummiesWithDraftsLongerThanABlockNeedOnlyTheOnePage) {
+  start({.max_num_tokens = 64, .speculative = {.max_draft_len = 40}});
+  EXPECT_EQ(gpu->plan().target.graphs.shapes.back(), (GraphShape{40, 1}));
+  EXPECT_THAT(gpu->cache().pool().pinned(), ElementsAre(1));
 }
 
 TEST(StepCost, OnAGpuASlowFirstStepAndAWrongScaleLeaveRowsCheap) {

@@ -1,6 +1,17 @@
 #include "engine/step_loop.h"
 
+#include "base/log.h"
+
 namespace weft {
+
+// The runner's buffers must outlive the step that uses them.
+StepLoop::~StepLoop() {
+  try {
+    if (next_.step) runner_.finish(*next_.step);
+  } catch (const Error& error) {
+    log::warn(error.what());
+  }
+}
 
 Batch StepLoop::step(const OnToken& on_token) {
   // A step whose sequences have all left.

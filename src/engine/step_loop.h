@@ -23,6 +23,8 @@ class StepLoop {
       : runner_(runner),
         cost_(cost.value_or(runner.plan().first_cost)),
         scheduler_(config, runner.plan(), runner.cache(), cost_, drafter) {}
+  StepLoop(const StepLoop&) = delete;
+  ~StepLoop();
 
   // Between steps. A sequence that has ended, or has nothing pending, must be removed.
   void add(Sequence& sequence) { scheduler_.add(sequence); }

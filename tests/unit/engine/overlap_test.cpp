@@ -91,7 +91,18 @@ TEST_F(OnAGpu, AReplyWithNoTokenToChooseFailsAlone) {
     hopeless.sampling.logit_bias[token] = -INFINITY;
   }
   EXPECT_EQ(expect_same({hopeless, job_for("Beside", 8)})[0].finish, FinishReason::Failed);
-  expect_same({job_for(std::string("Hello\0 again", 12), 8)});
+  expect_same({job_for(std::string("Hello\0 again", 12), 8), job_for("Hello again", 8)});
+}
+
+TEST_F(OnAGpu, AReplyMayBePausedForRoomWhileItsTokenIsBeingChosen) {
+  for (const std::vector<int>& windows : {std::vector<int>(), {20, 600}}) {
+    start({.max_seq_len = 160,
+           .kv_cache = {.max_tokens = 256, .max_attention_window = windows},
+           .speculative = {.kind = Speculation::Off}});
+    expect_same({job_for("A", 150), job_for("Bb", 140), job_for(story, 80), job_for("Ccc", 130)});
+    EXPECT_GT(gpu->scheduler().preemptions(), 0);
+    EXPECT_GT(overlapped, 150);
+  }
 }
 
 TEST_F(OnAGpu, APromptIsScoredAcrossStepsThatOverlap) {
@@ -120,7 +131,8 @@ TEST_F(OnAGpu, NoStepIsPlannedAheadOfAMaskOrAPenaltyOrWhenThatIsOff) {
 
 TEST_F(OnAGpu, NewTextOverlapsAndRepeatedTextIsDrafted) {
   start({});
-  EXPECT_EQ(expect_same({job_for("Hello", 30)})[0].drafted_tokens, 0);
+  // Its last token has come up before, which makes a guess that is too weak to wait for.
+  EXPECT_EQ(expect_same({job_for("Hell", 30)})[0].drafted_tokens, 0);
   EXPECT_EQ(overlapped, 29);
 
   Job repeating = job_for("Hello", 200);

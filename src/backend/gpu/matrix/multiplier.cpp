@@ -2,17 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "base/arithmetic.h"
 
 namespace weft::gpu {
 namespace {
 
-int knob(const char* name, int fallback) {
-  const char* value = std::getenv(name);
-  return value ? std::atoi(value) : fallback;
-}
+constexpr int kMaxGroupTokens = 256;
+constexpr int kLeastFewSplits = 4;
 
 // Into at most so many parts, none of them empty.
 void split_columns(Product& product, int splits) {
@@ -30,12 +27,12 @@ MatrixUnits Multiplier::units_for(const PackedWeights& weights) const {
 }
 
 int Multiplier::group_tokens(const PackedWeights& weights, int tokens) const {
-  if (tokens <= knob("K_FEW_MAX", kFewTokens)) return kFewTokens;
+  if (tokens <= kFewTokens) return kFewTokens;
   if (tokens <= 32) return 32;
   switch (units_for(weights)) {
     case MatrixUnits::None: return kPlainTokens;
     case MatrixUnits::Warp: return 128;
-    default: return std::min<int>(std::bit_ceil<unsigned>(tokens), knob("K_TILE_MAX", 256));
+    default: return std::min<int>(std::bit_ceil<unsigned>(tokens), kMaxGroupTokens);
   }
 }
 
@@ -159,25 +156,31 @@ const void* Multiplier::prepared(const Activations& in, const Product& product, 
   return out;
 }
 
+// Decoding codes takes more warps to hide its latency. With 16-bit weights fewer leave room for the
+// next kernel to start its loads.
 void Multiplier::plan_few(Product& product) const {
-  const int wanted = knob("K_WARPS", 8) * device_.info().multiprocessors;
-  const int blocks = product.row_blocks * product.group_count;
-  int splits = knob("K_MIN_SPLITS", 4);
-  while (splits < kMaxFewSplits && 4 * blocks * splits < 3 * wanted) splits *= 2;
-  product.stages = knob("K_STAGES", product.format.piece_bytes >= 2048   ? 3
-                                    : product.format.piece_bytes >= 1024 ? 4
-                                                                         : 6);
+  const int wanted = (has_scales(product.format.codes) ? 12 : 6) * device_.info().multiprocessors;
+  int splits = kLeastFewSplits;
+  while (splits < kMaxFewSplits && product.row_blocks * product.group_count * splits < wanted) {
+    splits *= 2;
+  }
+  const int piece_bytes = product.format.piece_bytes;
+  product.stages = piece_bytes >= 2048 ? 3 : piece_bytes >= 1024 ? 4 : 6;
   const int fitting = device_.info().shared_bytes / few_warp_bytes(product.format, product.stages);
   split_columns(product, std::min(splits, fitting));
-  product.pieces_ahead = knob("K_AHEAD", 0);
 }
 
+// Too few blocks to fill the device get smaller groups, and then share out the columns.
 void Multiplier::plan_tensor(Product& product) {
-  const int blocks = product.row_blocks * product.group_count;
-  const int room =
-      device_.info().multiprocessors * (product.group_tokens <= 64 ? knob("K_SMALL_BLOCKS", 2) : 1);
-  product.pieces_ahead = knob("K_TILE_AHEAD", 2);
+  product.pieces_ahead = 2;
   if (product.groups) return;
+  const int room = device_.info().multiprocessors * (product.group_tokens <= 64 ? 2 : 1);
+  if (product.group_tokens == kMaxGroupTokens &&
+      2 * product.row_blocks * product.group_count <= room) {
+    product.group_tokens /= 2;
+    product.group_count = ceil_div(product.tokens, product.group_tokens);
+  }
+  const int blocks = product.row_blocks * product.group_count;
   split_columns(product, std::min(room / blocks, product.pieces / 2));
   if (product.splits == 1) return;
   product.partials = partials_.ensure<float>(size_t{1} * product.splits * product.row_blocks *

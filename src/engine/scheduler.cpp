@@ -253,7 +253,8 @@ void Scheduler::fill_up_drafts() {
     if (sequence->rows() > 1) return;
     step.drafts = std::max(step.drafts, sequence->real_drafts());
     rows += 1 + sequence->real_drafts();
-    room = std::min(room, sequence->max_length - sequence->length() - 1);
+    // They are always rewound, so they may pass the end of a reply.
+    room = std::min(room, limits_.max_seq_len - sequence->length());
   }
   const std::optional<GraphShape> graph = graphs_.covering(step);
   if (step.drafts == 0 || !graph || graph->drafts > room) return;

@@ -15,6 +15,11 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 _figures = {}
 
 
+def _note(label, value):
+    _figures[label] = max(value, _figures.get(label, value))
+    return value
+
+
 @pytest.fixture(scope="session")
 def smollm2():
     return smollm2_folder()
@@ -38,12 +43,18 @@ def babbler(tmp_path_factory):
 @pytest.fixture(scope="session")
 def record():
     """Notes a figure for the closing table, which shows the largest under each label."""
+    return _note
 
-    def note(label, value):
-        _figures[label] = max(value, _figures.get(label, value))
-        return value
 
-    return note
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workeroutput"):  # One of pytest-xdist's processes.
+        session.config.workeroutput["figures"] = _figures
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    for label, value in getattr(node, "workeroutput", {}).get("figures", {}).items():
+        _note(label, value)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -74,9 +74,11 @@ def main() -> None:
     arguments = parser.parse_args()
     if not torch.cuda.is_available():
         sys.exit("peer.py: this PyTorch finds no CUDA device")
+    torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     torch.manual_seed(1)
     torch.set_grad_enabled(False)
-    torch._dynamo.config.recompile_limit = 64  # One for each shape.
+    if arguments.compile:
+        torch._dynamo.config.recompile_limit = 64  # One for each shape.
 
     rate = read_rate()
     print(f"PyTorch {torch.__version__} on {torch.cuda.get_device_name()}")

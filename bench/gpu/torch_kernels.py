@@ -30,19 +30,16 @@ def random(*shape: int, spread: float = 1.0) -> Tensor:
 
 
 def time_graph(run: Callable[[int], Tensor], launches: int = 1) -> float:
-    """The median seconds of one call, in a graph of run(0), run(1) and so on."""
+    """The median seconds of one call, in a graph of run(0), run(1) and so on.
+
+    The current stream must not be the default one, which cannot be captured."""
     run(0)
     graph = torch.cuda.CUDAGraph()
-    stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    stream.wait_stream(torch.cuda.current_stream())
     # torch.cuda.graph would also empty the allocator's cache, which takes longer than the timing.
-    with torch.cuda.stream(stream):
-        graph.capture_begin()
-        try:
-            for launch in range(launches):
-                result = run(launch)
-        finally:
-            graph.capture_end()
+    graph.capture_begin()
+    for launch in range(launches):
+        result = run(launch)
+    graph.capture_end()
     marks = []
     for _ in range(REPLAYS + 1):
         graph.replay()

@@ -99,7 +99,7 @@ sanitize() {
   fi
 }
 
-# A test asks for more memory than there is, on purpose.
+# The back end checks every call itself, and some tests make one fail on purpose.
 part_memcheck() { sanitize --report-api-errors no; }
 part_racecheck() { sanitize; }
 
@@ -123,8 +123,9 @@ part_models() {
   local parallel=() status
   has_python torch transformers pytest ||
     { skipped "they need python3 with torch, transformers and pytest"; return; }
-  has_python xdist && parallel=(-n "$jobs")
+  has_python xdist && parallel=(-p xdist.plugin -n "$jobs")
   WEFT_TEST_GPUS=cuda PYTHONPATH=$PWD/python HF_HUB_CACHE=$PWD/hub HF_HUB_OFFLINE=1 \
+    PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 \
     timeout "$check_limit" python3 -m pytest "${parallel[@]}" --basetemp "$work/pytest" \
     --tb=short tests/reference 2>&1 | tee "$work/pytest.log"
   status=${PIPESTATUS[0]}

@@ -19,7 +19,11 @@ def tiny(tmp_path_factory):
     @functools.cache
     def saved(name):
         folder = tmp_path_factory.mktemp("tiny")
-        return folder, save(RECIPES[name], folder, torch.bfloat16)
+        reference = save(RECIPES[name], folder, torch.bfloat16)
+        if name == "gpt-oss":  # A bundle uses the machine's transformers, and 5.17 always takes 7.
+            for layer in reference.model.layers:
+                layer.mlp.experts.limit = reference.config.swiglu_limit
+        return folder, reference
 
     return saved
 

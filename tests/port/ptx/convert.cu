@@ -220,6 +220,10 @@ struct ToFloat : Conversion {
           to.lanes > from.lanes ? (lane == 1 ? c.a : c.b) : field(c.a, lane, from.bits);
       Real x =
           from.is_float() ? decode(from, bits, ftz && from.bits == 32) : Real::of(from.read(bits));
+      // ptxas 13.0 departs from the specification twice: it drops .ftz on the way to f16, and .rna
+      // makes an infinity of a NaN whose payload lies in the 13 bits that it clears.
+      if (ftz && to.bits == 16 && is_subnormal(from, bits)) continue;
+      if (form.has("rna") && x.is_nan() && decode(to, bits >> 13).is_infinite()) continue;
       if (whole) x = round_to_integer(x, rounding_of(form));
       expect_rounded(c, to, field(result, lane, to.bits), x, ftz && to.bits == 32);
     }

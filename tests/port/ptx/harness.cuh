@@ -244,14 +244,14 @@ struct LiteralFamily : Family {
   static __device__ void expect(Probe& p, u64 actual, u64 expected, u64 second_actual = 0,
                                 u64 second_expected = 0) {
     p.out[0] = actual;
-    p.out[1] = expected;
+    p.out[1] = ~expected;  // Inverted, so that results that were never written differ.
     p.out[2] = second_actual;
-    p.out[3] = second_expected;
+    p.out[3] = ~second_expected;
   }
   static Rows inputs(const Form&) { return every_combination({0}); }
   static void judge(const Case& c) {
-    c.expect_equal(c.out[0], c.out[1]);
-    c.expect_equal(c.out[2], c.out[3]);
+    c.expect_equal(c.out[0], ~c.out[1]);
+    c.expect_equal(c.out[2], ~c.out[3]);
   }
 };
 

@@ -5,8 +5,8 @@ export WEFT_DEPS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/weft-dev
 PYTHON := $(WEFT_DEPS)/venv/bin/python
 BUILD := cmake --build build -j $(shell nproc)
 
-HAS_NVCC := $(shell PATH="/usr/local/cuda/bin:$$PATH:$(WEFT_DEPS)/cuda/bin"; nvcc --version 2>/dev/null | \
-	grep -E 'release (1[3-9]|[2-9][0-9])')
+HAS_NVCC := $(shell PATH="/usr/local/cuda/bin:$$PATH:$(WEFT_DEPS)/cuda/bin"; \
+	nvcc --version 2>/dev/null | grep -E 'release (1[3-9]|[2-9][0-9])')
 # This machine's GPUs as CMake names them, from compute capability 8.0 up. Empty without a driver.
 OWN_GPUS := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | \
 	awk '/^[0-9.]+$$/ && $$1 >= 8 { print $$1 * 10 ($$1 == 9 ? "a" : "") "-real" }'))

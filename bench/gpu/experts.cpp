@@ -17,7 +17,7 @@ struct Routes {
 };
 
 Routes make_routes(Backend& backend, const ExpertsShape& shape, int rows) {
-  std::mt19937 random(1);
+  std::mt19937 random = seeded_generator();
   std::vector<int> ranks(size_t{1} * rows * shape.experts);
   for (auto row = ranks.begin(); row != ranks.end(); row += shape.experts) {
     std::iota(row, row + shape.experts, 0);

@@ -1,7 +1,6 @@
 #include "paged_batch.h"
 
 #include <algorithm>
-#include <random>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -55,7 +54,7 @@ FilledPool::FilledPool(Backend& backend, const HeadShape& shape, size_t pages) {
     const size_t bytes = std::min(filled, pages - filled) * page_bytes;
     backend.copy_page(*buffer_, shuffled_[0], shuffled_[filled], bytes);
   }
-  std::ranges::shuffle(shuffled_, std::mt19937(1));
+  std::ranges::shuffle(shuffled_, seeded_generator());
 }
 
 size_t FilledPool::pages_for(int sequences, int tokens, int layers) {

@@ -42,6 +42,7 @@ void measure_product(const Options& options, Report& report, const DenseShape& s
   const auto ones = backend->load_floats(std::vector<float>(product.columns, 1));
   const Norm norm = product.accumulates ? Norm{} : Norm{ones.get(), 1e-5f};
   std::vector<std::unique_ptr<Buffer>> outs;
+  outs.reserve(product.heights.size());
   for (const int height : product.heights) {
     outs.push_back(product.accumulates
                        ? backend->load_floats(std::vector<float>(most_rows * height))

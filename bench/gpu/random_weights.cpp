@@ -61,7 +61,7 @@ Moments moments_with_scales(DType type, Bytes& blocks, float scale, float min_sc
 
 Bytes random_blocks(DType type) {
   Bytes blocks(kBlockPeriod * info(type).block_bytes);
-  std::mt19937 random(1);
+  std::mt19937 random = seeded_generator();
   for (std::byte& byte : blocks) byte = static_cast<std::byte>(random());
   if (type == DType::MXFP4) {  // Its values spread by 3, and its scale is a power of two.
     for (size_t at = 0; at < blocks.size(); at += info(type).block_bytes) {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <random>
 #include <vector>
 
 #include "backend/weights.h"
 #include "base/files.h"
 
 namespace weft::bench {
+
+// The same on every run.
+inline std::mt19937 seeded_generator(unsigned seed = 1) { return std::mt19937(seed); }
 
 // Seeded values around zero, with this standard deviation.
 std::vector<float> random_floats(size_t count, float spread = 1);

@@ -59,7 +59,7 @@ class Llama:
 
         def mix(layer: int, x: Tensor) -> Tensor:
             qkv = linear(self.norm(x), self.qkv[layer]).view(batch, rows, -1, heads.size)
-            rotated = qkv[:, :, : heads.queries + heads.keys].unflatten(-1, [2, -1])  # type: ignore[no-untyped-call]
+            rotated = torch.unflatten(qkv[:, :, : heads.queries + heads.keys], -1, [2, -1])
             self.rotate(rotated, cosines, signed_sines)
             by_head = qkv.transpose(1, 2)
             caches[layer, :, :, -rows:] = by_head[:, heads.queries :]

@@ -134,7 +134,7 @@ class WholeModel {
 
   OwnedStep make_step(int sequences, int capacity, int first_position, int rows) const {
     OwnedStep step = pool_.step(sequences, shape_.layers, capacity, first_position, rows);
-    std::mt19937 random(1);
+    std::mt19937 random = seeded_generator();
     for (TokenId& token : step.tokens) token = static_cast<TokenId>(random() % shape_.vocabulary);
     for (int index = 1; index <= sequences; ++index) step.output_rows.push_back(index * rows - 1);
     step.samples.resize(sequences);

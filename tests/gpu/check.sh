@@ -12,7 +12,7 @@ bin=$PWD/build/bin
 logs=$PWD/logs
 jobs=$((($(nproc) + 1) / 2)) # For each part; those that are not timed run together.
 # In seconds. They add up to less than eight minutes.
-check_limit=270 bench_limit=100 peer_limit=90
+check_limit=230 bench_limit=140 peer_limit=90
 
 parts=()
 while [ $# -gt 0 ]; do

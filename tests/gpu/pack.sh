@@ -13,14 +13,17 @@ mkdir -p "$bundle"/{runtime,python}
 
 programs=(build/bin/{weft,gpu_cuda_test,gpu_bench,logits_probe,replies_probe}
   build/lib/libweft-cuda.so)
-for source in tests/port/ptx/*.cu; do programs+=("build/bin/ptx/ptx_$(basename "$source" .cu)"); done
+for source in tests/port/ptx/*.cu; do
+  programs+=("build/bin/ptx/ptx_$(basename "$source" .cu)")
+done
 cp --parents -t "$bundle" "${programs[@]}" LICENSE pyproject.toml bench/gpu/*.py \
   tests/conftest.py tests/support/*.py tests/reference/{test_gpu*,random_blocks}.py \
   tests/gpu/{check.sh,*.awk,*.txt}
 (cd "$bundle" && strip "${programs[@]}")
 ln -s tests/gpu/check.sh "$bundle/check"
 tests/gpu/kernel_names.sh >"$bundle/kernels.txt"
-echo "Weft $(git describe --always --dirty 2>/dev/null || echo 'outside git')" >"$bundle/version.txt"
+echo "Weft $(git describe --always --dirty 2>/dev/null || echo 'outside git')" \
+  >"$bundle/version.txt"
 
 # The C library has to be the machine's own, and at least as new as this one.
 ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ { print $3 }' |

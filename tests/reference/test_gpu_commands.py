@@ -39,7 +39,7 @@ def test_teacher_forced_logits_are_those_of_the_cpu(gpu, split, babbler, record)
 @each_gpu
 @pytest.mark.parametrize("split", [[], ["--gpu-layers", 1]], ids=["whole", "split"])
 def test_run_answers_as_the_cpu_would(gpu, split, babbler, tmp_path):
-    length = 100 if gpu.is_real else 4
+    length = 100 if gpu.is_real else 8
     config = SMALL_CACHE | ({} if gpu.is_real else {"speculative_config": None})
     (tmp_path / "config.yaml").write_text(json.dumps(config))
     flags = ["--backend", gpu.backend, "--config", tmp_path / "config.yaml", *split]

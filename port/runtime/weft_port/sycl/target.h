@@ -1,0 +1,20 @@
+// CUDA on SYCL: device/ is what kernels call, and host/ is the runtime API.
+#pragma once
+
+#include "qualifiers.h"
+
+#include "../common/vector_types.h"
+#include "../common/warp.h"
+#include "device/atomics.h"
+#include "device/block.h"
+#include "device/console.h"
+#include "host/devices.h"
+#include "host/events.h"
+#include "host/functions.h"
+#include "host/graphs.h"
+#include "host/memory.h"
+#include "host/streams.h"
+#include "host/symbols.h"
+#include "host/transfers.h"
+#include "kernel.h"
+#include "variables.h"

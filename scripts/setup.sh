@@ -83,6 +83,23 @@ install_cuda() {
   echo "$pins" >"$deps/cuda/.stamp"
 }
 
+# Intel's SYCL compiler and its CPU device, on which migrated programs run. Their tests are skipped
+# without it.
+install_sycl() {
+  local pins
+  pins=$(awk '$1 == "conda" { print $2 "=" $3 }' "$root/dependencies.txt")
+  if command -v icpx >/dev/null || is_current "$deps/sycl" "$pins"; then return; fi
+  if [ "$(uname -m)" != x86_64 ] || ! command -v micromamba >/dev/null; then
+    say "no icpx; to run the SYCL tests, put it or micromamba on the PATH of an x86-64 machine"
+    return
+  fi
+  say "installing icpx in $deps/sycl (3.4 GB)"
+  rm -rf "$deps/sycl"
+  xargs micromamba create --quiet --yes --prefix "$deps/sycl" --override-channels \
+    --channel conda-forge <<<"$pins" >&2
+  echo "$pins" >"$deps/sycl/.stamp"
+}
+
 # unpack_source PACKAGE PATH NAME puts that path of a PyPI source package in $deps/NAME.
 unpack_source() {
   local package=$1 inside=$2 folder=$deps/$3 version sha256 scratch
@@ -148,6 +165,7 @@ for stage in "$@"; do
       install_debian "${test_packages[@]}"
       install_python
       install_cuda
+      install_sycl
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;

@@ -5,6 +5,11 @@
 
 #include "expect.cuh"
 
+// NVIDIA has no warp of 64, so nvcc would warn that its masks are cut short.
+#ifdef __NVCC__
+#pragma nv_diag_suppress 69
+#endif
+
 enum Result {
   kWidth, kIndexed, kUp, kDown, kXor, kWide, kBallot, kVotes, kActive, kInBranch, kMatchAny,
   kMatchAll, kSum, kSumOfHalf, kLeast, kOr, kThroughMemory, kResults

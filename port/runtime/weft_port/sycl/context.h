@@ -58,12 +58,18 @@ struct alignas(Alignment) Bytes {
   unsigned char bytes[Size];
 };
 
+inline unsigned char* aligned_up(unsigned char* address, size_t alignment) {
+  return address + -reinterpret_cast<uintptr_t>(address) % alignment;
+}
+
 // Each place that calls this passes a lambda, whose type gives it storage of its own.
 template <class T, size_t Alignment, class Place>
 T& static_shared(Place) {
   constexpr size_t kAlignment = Alignment > alignof(T) ? Alignment : alignof(T);
-  sycl::ext::oneapi::experimental::work_group_static<Bytes<sizeof(T), kAlignment>> storage;
-  return *reinterpret_cast<T*>(&storage);
+  constexpr size_t kGranted = kAlignment < 128 ? kAlignment : 128;  // The CPU device's most.
+  using Storage = Bytes<sizeof(T) + kAlignment - kGranted, kGranted>;
+  sycl::ext::oneapi::experimental::work_group_static<Storage> storage;
+  return *reinterpret_cast<T*>(aligned_up((&storage)->bytes, kAlignment == kGranted ? 1 : kAlignment));
 }
 
 // FNV-1a, never 0.

@@ -61,8 +61,8 @@ struct Kernel {
   [[sycl::reqd_sub_group_size(Width)]] void operator()(sycl::nd_item<3>) const {
 #ifdef WEFT_PORT_DEVICE_PASS
     unsigned char* start = &dynamic[0];
-    const size_t padding = -reinterpret_cast<uintptr_t>(start) % kDynamicSharedAlignment;
-    block_context() = {tables, dynamic_bytes == 0 ? start : start + padding, dynamic_bytes};
+    if (dynamic_bytes > 0) start = aligned_up(start, kDynamicSharedAlignment);
+    block_context() = {tables, start, dynamic_bytes};
     carrier.run();
 #endif
   }

@@ -10,7 +10,8 @@ target_compile_options(weft_port INTERFACE
   -ffp-model=precise                # icpx would otherwise reorder sums.
   -fno-strict-aliasing              # CUDA code reads memory as vectors and words of other types.
   -Wno-unused-lambda-capture)       # A kernel captures all its parameters.
-target_link_options(weft_port INTERFACE -fsycl)
+# Only the kernels that a run launches are then compiled for its device.
+target_link_options(weft_port INTERFACE -fsycl -fsycl-device-code-split=per_kernel)
 
 # SYCL's libraries lie beside the compiler and load one another, which only an RPATH covers.
 get_filename_component(weft_port_compiler "${CMAKE_CXX_COMPILER}" REALPATH)

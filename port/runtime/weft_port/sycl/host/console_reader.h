@@ -9,15 +9,23 @@
 
 namespace weft_port::detail {
 
-class ConsoleRecord {
+class ConsoleReader {
  public:
-  ConsoleRecord(const unsigned char* start, const unsigned char* end)
-      : file_(static_cast<Channel>(start[4]) == Channel::Error ? stderr : stdout),
-        next_(start + 5),
-        end_(end) {}
+  // A 0 must follow the records.
+  explicit ConsoleReader(const unsigned char* records) : next_(records) {}
 
-  void print() {
-    for (const char* format = take_text(); *format != 0;) {
+  void print_all() {
+    while (*next_ != 0) {
+      file_ = static_cast<Channel>(*next_++) == Channel::Error ? stderr : stdout;
+      print(take().text);
+      while (has_argument()) take();
+    }
+    std::fflush(stdout);
+  }
+
+ private:
+  void print(const char* format) {
+    while (*format != 0) {
       if (*format != '%') {
         std::fputc(*format++, file_);
         continue;
@@ -33,14 +41,13 @@ class ConsoleRecord {
     }
   }
 
- private:
   struct Argument {
-    Printed kind = Printed::Integer;
+    Printed kind = Printed::Bits;
     uint64_t bits = 0;
     const char* text = "(null)";
 
     double real() const {
-      if (kind == Printed::Real) return __builtin_bit_cast(float, static_cast<uint32_t>(bits));
+      if (kind == Printed::Float) return __builtin_bit_cast(float, static_cast<uint32_t>(bits));
       return __builtin_bit_cast(double, bits);
     }
   };
@@ -51,8 +58,10 @@ class ConsoleRecord {
     return text;
   }
 
+  bool has_argument() const { return *next_ >= static_cast<unsigned char>(Printed::Bits); }
+
   Argument take() {
-    if (next_ >= end_) return {};
+    if (!has_argument()) return {};
     Argument argument{static_cast<Printed>(*next_++)};
     if (argument.kind == Printed::Text) {
       argument.text = take_text();
@@ -82,20 +91,8 @@ class ConsoleRecord {
     }
   }
 
-  std::FILE* file_;
+  std::FILE* file_ = stdout;
   const unsigned char* next_;
-  const unsigned char* end_;
 };
-
-// Stops at a size of 0, which is where a record did not fit.
-inline void print_console(const unsigned char* records, size_t bytes) {
-  uint32_t size = 0;
-  for (size_t at = 0; at + sizeof size <= bytes; at += size) {
-    std::memcpy(&size, records + at, sizeof size);
-    if (size == 0) break;
-    ConsoleRecord(records + at, records + at + size).print();
-  }
-  std::fflush(stdout);
-}
 
 }  // namespace weft_port::detail

@@ -240,7 +240,8 @@ class Device {
     if (!records.empty()) {
       copy_now(records.data(), tables()->console, records.size());
       service_.memset(tables()->console, 0, records.size());
-      print_console(records.data(), records.size());
+      records.push_back(0);
+      ConsoleReader(records.data()).print_all();
     }
     service_.memset(&tables()->status, 0, sizeof status).wait();
     if (status.console_used > DeviceTables::kConsoleBytes) {

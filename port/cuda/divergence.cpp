@@ -1,0 +1,477 @@
+#include "cuda/divergence.h"
+
+#include <llvm/Support/SaveAndRestore.h>
+
+namespace weft::port {
+
+using namespace clang;
+
+namespace {
+
+constexpr int kMostRounds = 4;
+constexpr size_t kDeepestCall = 64;
+
+Spread operator|(Spread a, Spread b) { return std::max(a, b); }
+Spread& operator|=(Spread& a, Spread b) { return a = a | b; }
+
+bool is_block_barrier(const CallExpr* call) {
+  const std::string_view name = callee_name(call);
+  if (is_one_of(name, {"__syncthreads", "__barrier_sync"})) return true;
+  const auto* member = dyn_cast<CXXMemberCallExpr>(call);
+  if (name != "sync" || (!member && call->getNumArgs() != 1)) return false;
+  const Expr* group = member ? member->getImplicitObjectArgument() : call->getArg(0);
+  return class_name(group->IgnoreParenImpCasts()->getType()) == "thread_block";
+}
+
+bool mentions(StringRef text, std::initializer_list<const char*> parts) {
+  return llvm::any_of(parts, [&](const char* part) { return text.contains(part); });
+}
+
+// The variable that an lvalue is part of. `is_through_pointer` if it only points there.
+struct Root {
+  const ValueDecl* variable = nullptr;  // Null for `this`.
+  const FieldDecl* field = nullptr;
+  bool is_known = false;
+  bool is_through_pointer = false;
+};
+
+Root root_of(const Expr* lvalue) {
+  Root root;
+  for (const Expr* at = lvalue;;) {
+    at = at->IgnoreParenCasts();
+    if (const auto* member = dyn_cast<MemberExpr>(at)) {
+      const auto* field = dyn_cast<FieldDecl>(member->getMemberDecl());
+      if (root.is_through_pointer) return {};
+      if (!root.field) root.field = field;
+      at = member->getBase();
+      root.is_through_pointer = member->isArrow() && !isa<CXXThisExpr>(at->IgnoreParenCasts());
+    } else if (const auto* element = dyn_cast<ArraySubscriptExpr>(at)) {
+      at = element->getBase();
+      root.is_through_pointer |= !at->IgnoreParenImpCasts()->getType()->isArrayType();
+    } else if (const auto* unary = dyn_cast<UnaryOperator>(at)) {
+      at = unary->getSubExpr();
+      root.is_through_pointer = unary->getOpcode() == UO_Deref;
+    } else {
+      const auto* use = dyn_cast<DeclRefExpr>(at);
+      const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
+      root.variable = variable;
+      root.is_known = isa<CXXThisExpr>(at) || (variable && variable->hasLocalStorage());
+      return root;
+    }
+  }
+}
+
+// Runs each function on spreads in place of values, once for each combination of its arguments'.
+// What is loaded from the same address is taken to be the same for all threads.
+class Interpreter {
+ public:
+  Interpreter(Unit& unit, Divergence& result) : unit_(unit), result_(result) {}
+
+  void run() {
+    for (int round = 0; round < kMostRounds && std::exchange(fields_changed_, false); ++round) {
+      outcomes_.clear();
+      reached_.clear();
+      for (const bool kernels : {true, false}) {
+        for (const FunctionDecl* function : unit_.device_functions) {
+          if (function->hasAttr<CUDAGlobalAttr>() != kernels || reached_.contains(function)) continue;
+          if (is_instantiated(function)) continue;
+          invoke(function, Spreads(function->getNumParams() + 1, Spread::Uniform));
+        }
+      }
+    }
+  }
+
+ private:
+  using Spreads = std::vector<Spread>;  // Of `this`, and then of each parameter.
+
+  struct Outcome {
+    Spread value = Spread::Uniform;
+    Spreads stored;  // Through `this`, references and pointers.
+    bool waits = false;
+  };
+
+  struct Variable {
+    Spread value = Spread::Uniform;
+    Spread pointee = Spread::Uniform;  // What has been stored through it.
+    int depth = 0;                     // Of branches around its declaration.
+  };
+
+  struct Frame {
+    Outcome outcome;
+    Variable self;
+    Spread control = Spread::Uniform;
+    Spread leaving = Spread::Uniform;  // The innermost loop, by break or continue.
+  };
+
+  bool is_instantiated(const FunctionDecl* pattern) const {
+    return pattern->isTemplated() && llvm::any_of(unit_.device_functions, [&](const auto* other) {
+             return !other->isTemplated() && other->getEndLoc() == pattern->getEndLoc();
+           });
+  }
+
+  Outcome invoke(const FunctionDecl* function, const Spreads& arguments) {
+    // A lambda also depends on what it has captured.
+    const auto is_lambda = [](const CXXRecordDecl* type) { return type && type->isLambda(); };
+    const bool is_reusable =
+        !is_lambda(dyn_cast<CXXRecordDecl>(function->getParent())) &&
+        llvm::none_of(function->parameters(), [&](const ParmVarDecl* parameter) {
+          return is_lambda(parameter->getType().getNonReferenceType()->getAsCXXRecordDecl());
+        });
+    const auto known = outcomes_.find({function, arguments});
+    if (is_reusable && known != outcomes_.end()) return known->second;
+    if (calls_.size() > kDeepestCall || llvm::is_contained(calls_, function)) {
+      return {Spread::Unknown, arguments};
+    }
+    reached_.insert(function);
+    calls_.push_back(function);
+    const llvm::SaveAndRestore frame(frame_, Frame{.self = {arguments[0]}});
+    const llvm::SaveAndRestore depth(depth_, depth_ + 1);
+    for (unsigned i = 0; i < function->getNumParams(); ++i) {
+      variables_[function->getParamDecl(i)] = {arguments[i + 1], Spread::Uniform, depth_};
+    }
+    if (const auto* constructor = dyn_cast<CXXConstructorDecl>(function)) {
+      for (const CXXCtorInitializer* initialiser : constructor->inits()) {
+        const Spread value = visit(initialiser->getInit());
+        frame_.self.value |= value;
+        raise(initialiser->getMember(), value);
+      }
+    }
+    visit(function->getBody());
+    Outcome outcome = frame_.outcome;
+    outcome.stored = {frame_.self.value};
+    for (const ParmVarDecl* parameter : function->parameters()) {
+      const Variable variable = variables_[parameter];
+      outcome.stored.push_back(parameter->getType()->isReferenceType() ? variable.value
+                                                                       : variable.pointee);
+    }
+    calls_.pop_back();
+    return outcomes_[{function, arguments}] = outcome;
+  }
+
+  void raise(const FieldDecl* field, Spread value) {
+    if (!field || fields_[field] >= value) return;
+    fields_[field] = value;
+    fields_changed_ = true;
+  }
+
+  // For an object that comes from memory, or from a function without a body.
+  Spread raise_fields(QualType type, Spread value) {
+    if (value == Spread::Uniform || type.isNull()) return value;
+    const auto* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
+    if (!record || !record->hasDefinition() || !unit_.is_users(record->getLocation())) return value;
+    for (const FieldDecl* field : record->fields()) raise(field, raise_fields(field->getType(), value));
+    for (const CXXBaseSpecifier& base : record->bases()) raise_fields(base.getType(), value);
+    return value;
+  }
+
+  void store(const Expr* lvalue, Spread value, bool may_lower = false) {
+    const Root root = root_of(lvalue);
+    if (!root.is_known) return;
+    value |= frame_.control;
+    if (!root.is_through_pointer) raise(root.field, value);
+    Variable& variable = root.variable ? variables_[root.variable] : frame_.self;
+    Spread& target = root.is_through_pointer && root.variable ? variable.pointee : variable.value;
+    const bool is_whole = may_lower && isa<DeclRefExpr>(lvalue->IgnoreParens());
+    if (is_whole && variable.depth == depth_) {
+      target = value;
+    } else if (value > target) {
+      target = value;
+      if (variable.depth < depth_) ++changes_;
+    }
+  }
+
+  void note(const Stmt* statement, Spread spread) {
+    if (spread != Spread::Uniform) result_.spreads[statement->getBeginLoc()] |= spread;
+  }
+
+  void note_barrier(const Stmt* statement, bool is_plain) {
+    result_.barriers[statement->getEndLoc()] = is_plain;
+    frame_.outcome.waits = true;
+  }
+
+  Spread visit_children(const Stmt* statement) {
+    Spread all = Spread::Uniform;
+    for (const Stmt* child : statement->children()) all |= visit(child);
+    return all;
+  }
+
+  Spread visit_under(Spread condition, const Stmt* statement) {
+    const llvm::SaveAndRestore control(frame_.control, frame_.control | condition);
+    const llvm::SaveAndRestore depth(depth_, depth_ + 1);
+    return visit(statement);
+  }
+
+  Spread visit(const Stmt* statement) {
+    if (!statement) return Spread::Uniform;
+    if (const auto* expression = dyn_cast<Expr>(statement)) return evaluate(expression);
+    if (const auto* declarations = dyn_cast<DeclStmt>(statement)) {
+      for (const Decl* one : declarations->decls()) {
+        const auto* variable = dyn_cast<VarDecl>(one);
+        if (!variable) continue;
+        const Spread value = visit(variable->getInit());
+        variables_[variable] = {value, Spread::Uniform, depth_};
+      }
+    } else if (const auto* branch = dyn_cast<IfStmt>(statement)) {
+      visit(branch->getInit());
+      visit(branch->getConditionVariableDeclStmt());
+      const Spread condition = visit(branch->getCond());
+      note(branch, condition);
+      visit_under(condition, branch->getThen());
+      visit_under(condition, branch->getElse());
+    } else if (const auto* choice = dyn_cast<SwitchStmt>(statement)) {
+      const Spread condition = visit(choice->getInit()) | visit(choice->getCond());
+      note(choice, condition);
+      const llvm::SaveAndRestore leaving(frame_.leaving);
+      visit_under(condition, choice->getBody());
+    } else if (const auto* counted = dyn_cast<ForStmt>(statement)) {
+      visit(counted->getInit());
+      visit_loop(counted, counted->getCond(), {counted->getBody(), counted->getInc()});
+    } else if (const auto* loop = dyn_cast<WhileStmt>(statement)) {
+      visit_loop(loop, loop->getCond(), {loop->getConditionVariableDeclStmt(), loop->getBody()});
+    } else if (const auto* late = dyn_cast<DoStmt>(statement)) {
+      visit_loop(late, late->getCond(), {late->getBody()});
+    } else if (const auto* exit = dyn_cast<ReturnStmt>(statement)) {
+      frame_.outcome.value |= visit(exit->getRetValue()) | frame_.control;
+      note(exit, frame_.control);
+    } else if (isa<BreakStmt, ContinueStmt, GotoStmt>(statement)) {
+      frame_.leaving |= frame_.control;
+      note(statement, frame_.control);
+    } else if (const auto* assembly = dyn_cast<GCCAsmStmt>(statement)) {
+      visit_assembly(assembly);
+    } else {
+      visit_children(statement);
+    }
+    return Spread::Uniform;
+  }
+
+  void visit_loop(const Stmt* loop, const Expr* condition, std::initializer_list<const Stmt*> parts) {
+    const llvm::SaveAndRestore leaving(frame_.leaving, Spread::Uniform);
+    Spread spread = Spread::Uniform;
+    for (int round = 0; round < kMostRounds; ++round) {
+      const std::pair before(changes_, spread);
+      spread |= visit(condition);
+      for (const Stmt* part : parts) visit_under(spread, part);
+      spread |= frame_.leaving;
+      if (before == std::pair(changes_, spread)) break;
+    }
+    note(loop, spread);
+  }
+
+  void visit_assembly(const GCCAsmStmt* assembly) {
+    const std::string text = assembly->getAsmString();
+    Spread value = visit_children(assembly);
+    if (mentions(text, {"%tid", "%lane", "atom.", "mma.", "matrix", "elect"})) value = Spread::PerLane;
+    if (mentions(text, {"%warpid", "%clock", "%globaltimer"})) value |= Spread::PerWarp;
+    if (mentions(text, {"bar.red", "barrier.red"})) {
+      note_barrier(assembly, false);
+      value = Spread::Uniform;
+    } else if (mentions(text, {"bar.sync", "barrier.sync", "bar.cta.sync", "barrier.cta.sync"}) &&
+               !mentions(text, {","})) {
+      note_barrier(assembly, llvm::count(text, ';') <= 1);
+    }
+    for (const Expr* output : assembly->outputs()) store(output, value);
+  }
+
+  Spread evaluate(const Expr* expression) {
+    if (const auto* use = dyn_cast<DeclRefExpr>(expression)) {
+      if (const auto* part = dyn_cast<BindingDecl>(use->getDecl())) return visit(part->getBinding());
+      if (name_of(use->getDecl()) == "threadIdx") return Spread::PerLane;
+      return variables_.lookup(use->getDecl()).value;
+    }
+    if (isa<CXXThisExpr>(expression)) return frame_.self.value;
+    if (isa<LambdaExpr, UnaryExprOrTypeTraitExpr>(expression)) return Spread::Uniform;
+    if (const auto* property = dyn_cast<PseudoObjectExpr>(expression)) {
+      return visit(property->getSyntacticForm());
+    }
+    if (const auto* opaque = dyn_cast<OpaqueValueExpr>(expression)) {
+      return visit(opaque->getSourceExpr());
+    }
+    if (const auto* coordinate = dyn_cast<MSPropertyRefExpr>(expression)) {
+      const bool is_x = name_of(coordinate->getPropertyDecl()) == "x";
+      return std::min(visit(coordinate->getBaseExpr()), is_x ? Spread::PerLane : Spread::PerWarp);
+    }
+    if (const auto* given = dyn_cast<CXXDefaultArgExpr>(expression)) return visit(given->getExpr());
+    if (const auto* given = dyn_cast<CXXDefaultInitExpr>(expression)) return visit(given->getExpr());
+    if (const auto* member = dyn_cast<MemberExpr>(expression)) return evaluate_member(member);
+    if (const auto* binary = dyn_cast<BinaryOperator>(expression)) return evaluate_binary(binary);
+    if (const auto* call = dyn_cast<CallExpr>(expression)) return evaluate_call(call);
+    if (const auto* creation = dyn_cast<CXXConstructExpr>(expression)) return construct(creation);
+    if (const auto* list = dyn_cast<InitListExpr>(expression)) return evaluate_list(list);
+    const Spread value = visit_children(expression);
+    const auto* unary = dyn_cast<UnaryOperator>(expression);
+    if (unary && unary->isIncrementDecrementOp()) store(unary->getSubExpr(), value);
+    const bool is_load = isa<ArraySubscriptExpr, CXXParenListInitExpr>(expression) ||
+                         (unary && unary->getOpcode() == UO_Deref &&
+                          !isa<CXXThisExpr>(unary->getSubExpr()->IgnoreParenCasts()));
+    return is_load ? raise_fields(expression->getType(), value) : value;
+  }
+
+  // A field differs no more than its object, and no more than anything ever stored in that field.
+  Spread evaluate_member(const MemberExpr* member) {
+    const Spread object = visit(member->getBase());
+    const auto* field = dyn_cast<FieldDecl>(member->getMemberDecl());
+    if (!field || !unit_.is_users(field->getLocation()) || field->getParent()->isUnion()) return object;
+    if (member->isArrow() && !isa<CXXThisExpr>(member->getBase()->IgnoreParenCasts())) {
+      return raise_fields(field->getType(), object);
+    }
+    return field->getType()->getBaseElementTypeUnsafe()->isRecordType()
+               ? object
+               : std::min(object, fields_.lookup(field));
+  }
+
+  Spread evaluate_list(const InitListExpr* list) {
+    const auto* record = list->getType().isNull() ? nullptr : list->getType()->getAsCXXRecordDecl();
+    if (!record || !record->hasDefinition() || record->getNumBases() > 0) {
+      return raise_fields(list->getType(), visit_children(list));
+    }
+    Spread all = Spread::Uniform;
+    for (const auto [field, value] : llvm::zip(record->fields(), list->inits())) {
+      const Spread spread = visit(value);
+      raise(field, spread);
+      all |= spread;
+    }
+    return all;
+  }
+
+  Spread evaluate_binary(const BinaryOperator* binary) {
+    const Spread right = visit(binary->getRHS());
+    const Spread left = visit(binary->getLHS());
+    if (binary->getOpcode() == BO_Assign) {
+      const bool is_element = isa<ArraySubscriptExpr>(binary->getLHS()->IgnoreParens());
+      store(binary->getLHS(), is_element ? left | right : right, true);
+      return right;
+    }
+    if (binary->isAssignmentOp()) store(binary->getLHS(), left | right);
+    if (left != Spread::PerLane || right == Spread::PerLane) return left | right;
+    return separates_warps(binary) ? Spread::PerWarp : left;
+  }
+
+  // As `thread / 32`, `thread >> 5` and `thread < 64`.
+  bool separates_warps(const BinaryOperator* binary) const {
+    const BinaryOperatorKind kind = binary->getOpcode();
+    if (kind != BO_Div && kind != BO_Shr && kind != BO_LT && kind != BO_GE) return false;
+    const int width = unit_.project.options.warp_size == kCudaWarpSize ? kCudaWarpSize : 16;
+    const int64_t number = constant_value(binary->getRHS(), *unit_.ast).value_or(1);
+    return kind == BO_Shr ? number >= llvm::Log2_32(width) : number > 0 && number % width == 0;
+  }
+
+  Spread construct(const CXXConstructExpr* creation) {
+    const FunctionDecl* constructor = creation->getConstructor();
+    if (!is_followed(constructor) || constructor->isDefaulted() ||
+        creation->getNumArgs() != constructor->getNumParams()) {
+      return visit_children(creation);
+    }
+    Spreads arguments{Spread::Uniform};
+    for (const Expr* argument : creation->arguments()) arguments.push_back(visit(argument));
+    const Outcome outcome = invoke(constructor, arguments);
+    if (outcome.waits) note_barrier(creation, false);
+    return outcome.stored[0];
+  }
+
+  // Moves `function` to its definition.
+  bool is_followed(const FunctionDecl*& function) {
+    return function && function->hasBody(function) && unit_.is_users(function->getLocation());
+  }
+
+  Spread evaluate_call(const CallExpr* call) {
+    std::vector<const Expr*> operands(call->arg_begin(), call->arg_end());
+    const FunctionDecl* callee = call->getDirectCallee();
+    if (!isa<CXXOperatorCallExpr>(call) || !isa_and_nonnull<CXXMethodDecl>(callee)) {
+      const auto* member = dyn_cast<CXXMemberCallExpr>(call);
+      operands.insert(operands.begin(), member ? member->getImplicitObjectArgument() : nullptr);
+    }
+    if (!is_followed(callee) || callee->isDefaulted() ||
+        operands.size() != callee->getNumParams() + 1) {
+      return evaluate_library_call(call);
+    }
+    Spreads arguments;
+    for (const Expr* operand : operands) arguments.push_back(visit(operand));
+    const Outcome outcome = invoke(callee, arguments);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i] && outcome.stored[i] > arguments[i]) store_through(operands[i], outcome.stored[i]);
+    }
+    const auto* body = dyn_cast<CompoundStmt>(callee->getBody());
+    const bool only_waits = body && body->size() == 1 && result_.is_barrier(body->body_front());
+    if (outcome.waits) note_barrier(call, only_waits && !call->getCallee()->HasSideEffects(*unit_.ast));
+    return outcome.value;
+  }
+
+  // An argument that is a pointer itself does not change with what it points to.
+  void store_through(const Expr* argument, Spread value) {
+    const Expr* bare = argument->IgnoreParenCasts();
+    if (!bare->getType()->isPointerType() || isa<UnaryOperator, CXXThisExpr>(bare) ||
+        argument->isGLValue()) {
+      store(bare, value);
+    } else if (const auto* use = dyn_cast<DeclRefExpr>(bare)) {
+      variables_[use->getDecl()].pointee |= value;
+    }
+  }
+
+  Spread evaluate_library_call(const CallExpr* call) {
+    const std::string_view name = callee_name(call);
+    const Spread arguments = visit_children(call);
+    if (is_block_barrier(call) || name.starts_with("__syncthreads")) {
+      note_barrier(call, is_block_barrier(call));
+      return Spread::Uniform;
+    }
+    if (name.starts_with("atomic") || is_one_of(name, {"thread_rank", "thread_index"})) {
+      return Spread::PerLane;
+    }
+    if (is_one_of(name, {"meta_group_rank", "clock", "clock64", "__activemask"})) {
+      return Spread::PerWarp;
+    }
+    if (is_one_of(name, {"__ballot_sync", "__any_sync", "__all_sync", "any", "all", "ballot"}) ||
+        name.starts_with("__reduce_") ||
+        (name == "__shfl_sync" && call->getNumArgs() > 2 && visit(call->getArg(2)) < Spread::PerLane)) {
+      return std::min(arguments, Spread::PerWarp);
+    }
+    const auto* assignment = dyn_cast<CXXOperatorCallExpr>(call);
+    if (assignment && assignment->isAssignmentOp()) {
+      store(call->getArg(0), visit(call->getArg(1)));
+      return arguments;
+    }
+    const FunctionDecl* callee = call->getDirectCallee();
+    // It is defined in another file.
+    if (callee && !callee->hasBody() && unit_.is_users(callee->getLocation()) && !callee->isImplicit()) {
+      return raise_fields(call->getType(), arguments | Spread::Unknown);
+    }
+    return raise_fields(call->getType(), arguments);
+  }
+
+  Unit& unit_;
+  Divergence& result_;
+  Frame frame_;
+  int depth_ = 0;
+  int changes_ = 0;  // To variables from outside the branch that changes them.
+  bool fields_changed_ = true;
+  llvm::DenseMap<const ValueDecl*, Variable> variables_;
+  llvm::DenseMap<const FieldDecl*, Spread> fields_;
+  std::map<std::pair<const FunctionDecl*, Spreads>, Outcome> outcomes_;
+  llvm::DenseSet<const FunctionDecl*> reached_;
+  std::vector<const FunctionDecl*> calls_;
+};
+
+}  // namespace
+
+bool Divergence::is_barrier(const Stmt* statement) const {
+  if (const auto* expression = dyn_cast<Expr>(statement)) statement = expression->IgnoreImplicit();
+  return isa<CallExpr, AsmStmt>(statement) && barriers.lookup(statement->getEndLoc());
+}
+
+bool Divergence::holds_barrier(const Stmt* statement) const {
+  return any_inside(statement, [&](const Stmt* inner) {
+    return isa<Expr, AsmStmt, DeclStmt>(inner) && barriers.contains(inner->getEndLoc());
+  });
+}
+
+Divergence find_divergence(Unit& unit) {
+  Divergence result;
+  Interpreter(unit, result).run();
+  return result;
+}
+
+bool is_warp_collective(std::string_view name) {
+  return name.starts_with("__") && name.ends_with("_sync") && name != "__barrier_sync";
+}
+
+}  // namespace weft::port

@@ -1,0 +1,58 @@
+#include "cuda/edits.h"
+
+#include <algorithm>
+
+namespace weft::port {
+
+bool Edits::replace(Span span, std::string text) {
+  const auto known = edits_.find(span);
+  if (known != edits_.end()) return known->second == text;
+  edits_.emplace(span, std::move(text));
+  return true;
+}
+
+std::string Edits::apply(std::string_view text, Span part) const {
+  std::string result;
+  size_t done = part.begin;
+  for (auto at = edits_.lower_bound(part); at != edits_.end(); ++at) {
+    const auto& [span, replacement] = *at;
+    if (span.begin > part.end) break;
+    if (span.begin < done || span.end > part.end) continue;
+    result.append(text.substr(done, span.begin - done)).append(replacement);
+    done = span.end;
+  }
+  return result.append(text.substr(done, part.end - done));
+}
+
+size_t Edits::original_offset(size_t edited) const {
+  size_t done = 0;
+  for (const auto& [span, replacement] : edits_) {
+    if (span.begin < done) continue;
+    const size_t kept = span.begin - done;
+    if (edited < kept) break;
+    if (edited < kept + replacement.size()) return span.begin;
+    edited -= kept + replacement.size();
+    done = span.end;
+  }
+  return done + edited;
+}
+
+std::string indentation_at(std::string_view text, size_t offset) {
+  const size_t line = text.substr(0, offset).find_last_of("\r\n") + 1;
+  const size_t end = std::min(text.find_first_not_of(" \t", line), offset);
+  return std::string(text.substr(line, end - line));
+}
+
+std::string indent(std::string_view text, std::string_view prefix) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    result += text[i];
+    if (text[i] != '\n' || i + 1 == text.size()) continue;
+    // Blanks after a backslash could land in a string.
+    const bool is_joined = result.ends_with("\\\n") || result.ends_with("\\\r\n");
+    if (!is_joined && std::string_view("\r\n#").find(text[i + 1]) == text.npos) result += prefix;
+  }
+  return result;
+}
+
+}  // namespace weft::port

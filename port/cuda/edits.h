@@ -1,0 +1,47 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace weft::port {
+
+// Byte offsets in a file.
+struct Span {
+  size_t begin = 0;
+  size_t end = 0;
+
+  bool contains(Span other) const { return begin <= other.begin && other.end <= end; }
+  bool operator==(const Span&) const = default;
+};
+
+// Replacements in a text. One that lies inside another gives way to it, so the outer one's text
+// should come from `apply`.
+class Edits {
+ public:
+  // False if the same span already has another replacement.
+  bool replace(Span span, std::string text);
+
+  std::string apply(std::string_view text, Span part) const;
+  std::string apply(std::string_view text) const { return apply(text, {0, text.size()}); }
+
+  // Where an offset in the edited text came from.
+  size_t original_offset(size_t edited) const;
+
+ private:
+  struct OuterFirst {
+    bool operator()(Span a, Span b) const {
+      return a.begin != b.begin ? a.begin < b.begin : a.end > b.end;
+    }
+  };
+  std::map<Span, std::string, OuterFirst> edits_;
+};
+
+// The blanks that begin the line with this offset.
+std::string indentation_at(std::string_view text, size_t offset);
+
+// Puts `prefix` before every line of `text` but the first, empty ones and directives.
+std::string indent(std::string_view text, std::string_view prefix);
+
+}  // namespace weft::port

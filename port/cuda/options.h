@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace weft::port {
+
+enum class Target { Sycl, Hip };
+
+inline constexpr int kCudaWarpSize = 32;
+inline constexpr int kNativeWarpSize = 0;
+
+struct Options {
+  Target target = Target::Sycl;
+  int warp_size = kCudaWarpSize;
+  std::filesystem::path cuda_include;
+};
+
+// What matters of a compiler's command line. Paths are canonical.
+struct Flags {
+  std::vector<std::filesystem::path> include_folders;
+  std::vector<std::filesystem::path> system_folders;
+  std::vector<std::filesystem::path> forced_includes;
+  std::vector<std::string> macros;    // As -DNAME=VALUE or -UNAME.
+  std::vector<std::string> dialect;   // As -funsigned-char.
+  std::string standard;               // As c++17.
+  bool is_cuda = false;               // Whatever the file's name says.
+
+  bool operator==(const Flags&) const = default;
+};
+
+enum class Language { Cuda, Cpp, C };
+
+struct Input {
+  std::filesystem::path path;
+  Flags flags;
+  Language language = Language::Cuda;
+  bool is_header = false;
+  bool has_main = false;  // Known once it is parsed.
+};
+
+}  // namespace weft::port

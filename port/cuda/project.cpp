@@ -1,0 +1,42 @@
+#include "cuda/project.h"
+
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace weft::port {
+
+SourceFile::SourceFile(std::filesystem::path file_path, std::string contents)
+    : path(std::move(file_path)), text(std::move(contents)), tokens(text) {}
+
+Place SourceFile::place(size_t offset) const {
+  const std::string_view before = std::string_view(text).substr(0, offset);
+  const size_t line_start = before.rfind('\n') + 1;
+  return {path, static_cast<int>(std::ranges::count(before, '\n') + 1),
+          static_cast<int>(before.size() - line_start + 1)};
+}
+
+SourceFile& Project::file(const std::filesystem::path& path) {
+  if (const auto known = files.find(path); known != files.end()) return known->second;
+  const auto buffer = llvm::MemoryBuffer::getFile(path.string());
+  if (!buffer) {
+    throw std::runtime_error("cannot read " + path.string() + ": " + buffer.getError().message());
+  }
+  return files.try_emplace(path, path, (*buffer)->getBuffer().str()).first->second;
+}
+
+void Project::report(Diagnostic diagnostic) {
+  const Place line{diagnostic.place.file, diagnostic.place.line};
+  if (said_.emplace(line, diagnostic.message).second) diagnostics.push_back(std::move(diagnostic));
+}
+
+void Project::note_change(Place place, std::string kind) {
+  changes.emplace(std::move(place), std::move(kind));
+}
+
+int Project::count(Severity severity) const {
+  return static_cast<int>(std::ranges::count(diagnostics, severity, &Diagnostic::severity));
+}
+
+}  // namespace weft::port

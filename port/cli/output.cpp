@@ -27,9 +27,10 @@ std::string contents_of(const fs::path& path) {
 }
 
 // nvcc includes CUDA's header unasked. It goes after the opening comments, in the file's own style.
-std::string with_runtime_header(const std::string& text) {
+std::string with_runtime_header(const Input& input, const std::string& text) {
   const Tokens tokens(text);
-  const std::string line = "#include <weft_port/cuda.h>";
+  std::string line = "#include <weft_port/cuda.h>";
+  if (input.has_ptx) line += "\n#include <weft_port/ptx.h>";
   size_t at = tokens[0].offset;
   if (text.compare(at, line.size(), line) == 0) return text;
   // A comment right above code belongs to that code.
@@ -63,7 +64,7 @@ std::map<fs::path, std::string> gather_files(const Project& project, const Layou
     const auto input = std::ranges::find(project.inputs, path, &Input::path);
     const bool is_cuda = input != project.inputs.end() && input->language == Language::Cuda;
     const std::string text =
-        with_line_ends_of(file.text, is_cuda ? with_runtime_header(file.migrated) : file.migrated);
+        with_line_ends_of(file.text, is_cuda ? with_runtime_header(*input, file.migrated) : file.migrated);
     add(layout.name(file), text);
     if (file.is_included) add(layout.mirror(path), text);
   }

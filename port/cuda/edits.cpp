@@ -6,9 +6,13 @@ namespace weft::port {
 
 bool Edits::replace(Span span, std::string text) {
   const auto known = edits_.find(span);
-  if (known != edits_.end()) return known->second == text;
+  if (known != edits_.end()) return known->second.starts_with(text);
   edits_.emplace(span, std::move(text));
   return true;
+}
+
+void Edits::append(Span span, const std::string& current, const std::string& more) {
+  if (!current.ends_with(more)) edits_[span] = current + more;
 }
 
 std::string Edits::apply(std::string_view text, Span part) const {

@@ -23,6 +23,9 @@ class Edits {
   // False if the same span already has another replacement.
   bool replace(Span span, std::string text);
 
+  // Adds to the span's replacement, which is `current`, unless an earlier parse has.
+  void append(Span span, const std::string& current, const std::string& more);
+
   std::string apply(std::string_view text, Span part) const;
   std::string apply(std::string_view text) const { return apply(text, {0, text.size()}); }
 

@@ -2,6 +2,8 @@
 
 #include <clang/Lex/MacroArgs.h>
 
+#include "cuda/spelling.h"
+
 namespace weft::port {
 
 using namespace clang;
@@ -96,8 +98,18 @@ std::string Expansions::text(size_t first, size_t last) {
   return result;
 }
 
-void Expansions::replace(size_t first, size_t last, std::string text) {
-  replacements_.try_emplace(first, last, std::move(text));
+void Expansions::replace(size_t first, size_t last, std::string text, bool is_needed) {
+  replacements_.emplace(first, Replacement{last, std::move(text), is_needed});
+}
+
+void Expansions::join_launches() {
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    if (tokens_[i].isNot(tok::lesslessless)) continue;
+    const FileSpan where = unit_.written(unit_.sources.getSpellingLoc(tokens_[i].getLocation()));
+    if (!where) continue;
+    const size_t at = where.file->tokens.index_at(where.span.begin);
+    if (macro_body_start(where.file->tokens, at) == at) replace(i, i, "<<<", true);
+  }
 }
 
 // One statement a line.
@@ -139,7 +151,7 @@ void Expansions::write_out() {
   };
   size_t done = 0;
   for (const auto& [index, replacement] : replacements_) {
-    if (index < done) continue;
+    if (index < done || !replacement.is_needed) continue;
     size_t first = index;
     size_t last = replacement.last;
     while (first > 0 && use_of(first - 1).getBegin() == use_of(first).getBegin()) --first;

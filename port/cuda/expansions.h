@@ -23,14 +23,17 @@ class Expansions {
   // Tokens `first` to `last` on one line, with the edits that single tokens have had.
   std::string text(size_t first, size_t last);
 
-  // Has the macro use around these tokens written out, with `text` for them.
-  void replace(size_t first, size_t last, std::string text);
+  // `text` stands for these tokens if their macro is written out, which `is_needed` brings about.
+  void replace(size_t first, size_t last, std::string text, bool is_needed);
+  // For `kernel SHAPE(1, 32)(...)`, where the macro holds only the chevrons.
+  void join_launches();
   void write_out();
 
  private:
   struct Replacement {
     size_t last;
     std::string text;
+    bool is_needed;
   };
 
   clang::SourceLocation kept_macro_of(clang::SourceLocation at) const;

@@ -37,7 +37,10 @@ struct Input {
   Flags flags;
   Language language = Language::Cuda;
   bool is_header = false;
-  bool has_main = false;  // Known once it is parsed.
+
+  // Known once it is parsed.
+  bool has_main = false;
+  bool has_ptx = false;
 };
 
 }  // namespace weft::port

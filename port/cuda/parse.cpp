@@ -139,6 +139,8 @@ class Parse : public DiagnosticConsumer {
     if (errors_ > 0) return;
     if (unit.is_sycl()) rewrite_declarations(unit);
     rewrite_assembly(unit, *expansions_);
+    if (unit.is_sycl()) expansions_->join_launches();
+    expansions_->write_out();
     const Divergence divergence = find_divergence(unit);
     check_progress(unit, divergence);
     if (unit.is_sycl()) rewrite_barriers(unit, divergence);

@@ -20,6 +20,8 @@
 #error "Migrated code needs `icpx -fsycl` or hipcc; build it with the CMakeLists.txt beside it."
 #endif
 
+#include "common/rewrites.h"
+
 #if __has_include("common/device_library.h")
 #include "common/device_library.h"
 #endif

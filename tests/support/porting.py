@@ -1,0 +1,76 @@
+"""Runs weft-port, and builds and runs what it writes."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from locations import BIN, LLAMA_CPP
+
+WEFT_PORT = Path(os.environ.get("WEFT_PORT_PROGRAM") or BIN / "weft-port")
+DEPS = LLAMA_CPP.parent
+
+
+def need(found, remedy):
+    """Skips the test without a tool, or fails it in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(remedy)
+    return found
+
+
+def compiler(target):
+    if target == "hip":
+        return need(shutil.which("hipcc"), "hipcc is missing; `scripts/setup.sh test` installs it")
+    found = shutil.which("icpx") or shutil.which("icpx", path=DEPS / "sycl" / "bin")
+    return need(found, "icpx is missing; `scripts/setup.sh test` installs it with micromamba")
+
+
+def weft_port(*arguments, cwd=None):
+    need(WEFT_PORT.exists(), "weft-port is not built; `make port` installs Clang 22 and builds it")
+    command = [WEFT_PORT, *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=600
+    )
+    missing = "CUDA's headers are not installed" in done.stderr
+    need(not missing, "CUDA's headers are missing; `scripts/setup.sh test` installs them")
+    return done
+
+
+def migrate(target, out, *arguments):
+    """Must succeed. The arguments are files and options, and perhaps `--` and flags."""
+    done = weft_port("--to", target, "--out", out, *arguments)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def diagnose(target, *arguments):
+    """The diagnostics of the JSON report."""
+    done = weft_port("--to", target, "--check", "--report", "json", *arguments)
+    report = json.loads(done.stdout)
+    assert done.returncode == (1 if report["errors"] else 0), done.stderr
+    return report["diagnostics"]
+
+
+def build(target, out, *cmake_options):
+    """Builds an output folder as its CMakeLists.txt says, and returns where the programs are."""
+    folder = Path(out) / "build"
+    choice = f"-DCMAKE_CXX_COMPILER={compiler(target)}"
+    for step in (["-S", out, "-B", folder, "-GNinja", choice, *cmake_options], ["--build", folder]):
+        done = subprocess.run(["cmake", *step], capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
+    return folder
+
+
+def run(program, *arguments, timeout=300, env=None):
+    """Must succeed. Returns what it printed."""
+    done = subprocess.run(
+        [program, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        env=os.environ | (env or {}),
+    )
+    assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
+    return done.stdout

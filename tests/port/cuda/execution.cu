@@ -50,7 +50,8 @@ __global__ void change_own_copy(int* out, Numbers<Count> numbers, Counted counte
   numbers.values[Count - 1] += threadIdx.x;
   counted.value += threadIdx.x;
   __syncthreads();
-  out[threadIdx.x] = numbers.values[Count - 1] + numbers.values[threadIdx.x % Count] + counted.value;
+  out[threadIdx.x] =
+      numbers.values[Count - 1] + numbers.values[threadIdx.x % Count] + counted.value;
 }
 
 template <int Count>
@@ -96,8 +97,12 @@ void threads_know_their_place_and_warps_span_rows() {
     for (unsigned i = 0; i < seen.size(); ++i) {
       const unsigned t = i % threads;
       const unsigned b = i / threads;
-      const Place expected{{t % blockDim.x, t / blockDim.x % blockDim.y, t / blockDim.x / blockDim.y},
-                           {b % 2, b / 2 % 3, b / 6}, blockDim.y, 2, t / 32 * 32};
+      const Place expected{
+          {t % blockDim.x, t / blockDim.x % blockDim.y, t / blockDim.x / blockDim.y},
+          {b % 2, b / 2 % 3, b / 6},
+          blockDim.y,
+          2,
+          t / 32 * 32};
       EXPECT_EQ(std::memcmp(&seen[i], &expected, sizeof expected), 0);
     }
   }

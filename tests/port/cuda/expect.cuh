@@ -54,12 +54,12 @@ class Buffer {
   size_t count_;
 };
 
-#define RUN(test)                                                   \
-  do {                                                              \
-    const int before = failures;                                    \
-    test();                                                         \
+#define RUN(test)                                                        \
+  do {                                                                   \
+    const int before = failures;                                         \
+    test();                                                              \
     std::printf("%s %s\n", failures == before ? "ok" : "FAILED", #test); \
-    std::fflush(stdout);                                            \
+    std::fflush(stdout);                                                 \
   } while (false)
 
 inline int verdict() {

@@ -42,7 +42,9 @@ struct Stream {
 };
 
 struct Event {
-  explicit Event(unsigned flags = cudaEventDefault) { OK(cudaEventCreateWithFlags(&handle, flags)); }
+  explicit Event(unsigned flags = cudaEventDefault) {
+    OK(cudaEventCreateWithFlags(&handle, flags));
+  }
   ~Event() { OK(cudaEventDestroy(handle)); }
   operator cudaEvent_t() const { return handle; }
   cudaEvent_t handle = nullptr;

@@ -11,8 +11,24 @@
 #endif
 
 enum Result {
-  kWidth, kIndexed, kUp, kDown, kXor, kWide, kBallot, kVotes, kActive, kInBranch, kMatchAny,
-  kMatchAll, kSum, kSumOfHalf, kLeast, kOr, kThroughMemory, kResults
+  kWidth,
+  kIndexed,
+  kUp,
+  kDown,
+  kXor,
+  kWide,
+  kBallot,
+  kVotes,
+  kActive,
+  kInBranch,
+  kMatchAny,
+  kMatchAll,
+  kSum,
+  kSumOfHalf,
+  kLeast,
+  kOr,
+  kThroughMemory,
+  kResults
 };
 
 constexpr int kThreads = 128;

@@ -5,11 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#ifdef SYCL_LANGUAGE_VERSION
-#include "../sycl/primitives.h"
-#else
-#include "../hip/primitives.h"
-#endif
+#include "primitives.h"
 
 namespace weft_port {
 
@@ -132,8 +128,8 @@ __device__ weft_port::LaneMask __match_all_sync(uint64_t mask, T value, int* all
   return *all_match ? static_cast<weft_port::LaneMask>(mask) : 0;
 }
 
-#define WEFT_PORT_REDUCE(name, T, joined)                                                 \
-  __device__ inline T name(uint64_t mask, T value) {                                      \
+#define WEFT_PORT_REDUCE(name, T, joined)                                                      \
+  __device__ inline T name(uint64_t mask, T value) {                                           \
     return weft_port::detail::reduce_among(mask, value, [](T a, T b) -> T { return joined; }); \
   }
 WEFT_PORT_REDUCE(__reduce_add_sync, unsigned, a + b)

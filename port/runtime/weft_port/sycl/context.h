@@ -69,7 +69,8 @@ T& static_shared(Place) {
   constexpr size_t kGranted = kAlignment < 128 ? kAlignment : 128;  // The CPU device's most.
   using Storage = Bytes<sizeof(T) + kAlignment - kGranted, kGranted>;
   sycl::ext::oneapi::experimental::work_group_static<Storage> storage;
-  return *reinterpret_cast<T*>(aligned_up((&storage)->bytes, kAlignment == kGranted ? 1 : kAlignment));
+  return *reinterpret_cast<T*>(
+      aligned_up((&storage)->bytes, kAlignment == kGranted ? 1 : kAlignment));
 }
 
 // FNV-1a, never 0.

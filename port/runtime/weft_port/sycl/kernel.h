@@ -78,8 +78,8 @@ Command kernel_command(const Body& body, const Launch& launch, Device& device) {
   Command command{cudaGraphNodeTypeKernel, 1};
   const Carrier<Body> carrier(body, device, command);
   const auto bytes = static_cast<uint32_t>(launch.shared_bytes);
-  command.record = [carrier, bytes, range = launch.range(),
-                    tables = device.tables()](sycl::handler& handler, size_t) {
+  command.record = [carrier, bytes, range = launch.range(), tables = device.tables()](
+                       sycl::handler& handler, size_t) {
     const sycl::local_accessor<unsigned char> dynamic(
         bytes == 0 ? 1 : bytes + kDynamicSharedAlignment, handler);
     handler.parallel_for(range, Kernel<Body, Unit, Width>{carrier, tables, dynamic, bytes});
@@ -112,4 +112,4 @@ struct KernelStub {
 // the device must agree on them, whatever the body hides behind __CUDA_ARCH__.
 #define WEFT_KERNEL(...) WEFT_KERNEL_FOR_WARP(WEFT_PORT_WARP_SIZE, __VA_ARGS__)
 #define WEFT_KERNEL_FOR_WARP(width, ...) \
-  ::weft_port::detail::KernelStub<WEFT_PORT_UNIT, (width)>() << [__VA_ARGS__]() mutable -> void
+  ::weft_port::detail::KernelStub<WEFT_PORT_UNIT, (width)>() << [__VA_ARGS__]() mutable->void

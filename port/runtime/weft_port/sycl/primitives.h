@@ -151,9 +151,9 @@ void atomic_store(T* address, detail::Value<T> value) {
   }
 }
 
-#define WEFT_PORT_FETCH(operation)                                                    \
-  template <Order O, Scope S, class T>                                                \
-  T atomic_##operation(T* address, detail::Value<T> value) {                          \
+#define WEFT_PORT_FETCH(operation)                                                     \
+  template <Order O, Scope S, class T>                                                 \
+  T atomic_##operation(T* address, detail::Value<T> value) {                           \
     return detail::atomic_at<S>(address).fetch_##operation(value, detail::to_sycl(O)); \
   }
 WEFT_PORT_FETCH(add)

@@ -3,9 +3,10 @@
 
 #include "qualifiers.h"
 
+#include "../common/atomics.h"
+#include "../common/synchronize.h"
 #include "../common/vector_types.h"
 #include "../common/warp.h"
-#include "device/atomics.h"
 #include "device/block.h"
 #include "device/console.h"
 #include "host/devices.h"

@@ -14,13 +14,15 @@ struct VariableName {};
 template <auto& Host, uint64_t Unit, bool IsManaged>
 struct Variable {
   using Type = std::remove_reference_t<decltype(Host)>;
-  static constexpr uint64_t kKey = hash(__builtin_sycl_unique_stable_name(VariableName<Host>), Unit);
+  static constexpr uint64_t kKey =
+      hash(__builtin_sycl_unique_stable_name(VariableName<Host>), Unit);
 
 #ifdef WEFT_PORT_DEVICE_PASS
   static Type& get() {
     const VariableSlot* slots = block_context().tables->variables;
     uint32_t at = kKey % DeviceTables::kVariableSlots;
-    while (slots[at].key != kKey && slots[at].key != 0) at = (at + 1) % DeviceTables::kVariableSlots;
+    while (slots[at].key != kKey && slots[at].key != 0)
+      at = (at + 1) % DeviceTables::kVariableSlots;
     return *static_cast<Type*>(slots[at].address);
   }
 #else

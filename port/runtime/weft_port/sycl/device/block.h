@@ -1,4 +1,4 @@
-// A thread's place in its block and grid, barriers, fences and address spaces.
+// A thread's place in its block and grid, and its clock.
 #pragma once
 
 #include "../../common/vector_types.h"
@@ -72,33 +72,6 @@ inline constexpr weft_port::detail::WarpSize warpSize;
 #else
 inline constexpr int warpSize = WEFT_PORT_WARP_SIZE;
 #endif
-
-inline void __syncthreads() { weft_port::barrier(); }
-inline int __syncthreads_count(int predicate) { return weft_port::barrier_count(predicate != 0); }
-inline int __syncthreads_or(int predicate) { return __syncthreads_count(predicate) != 0; }
-inline int __syncthreads_and(int predicate) { return __syncthreads_count(!predicate) == 0; }
-
-inline void __threadfence_block() {
-  weft_port::fence<weft_port::Order::SeqCst, weft_port::Scope::Block>();
-}
-inline void __threadfence() {
-  weft_port::fence<weft_port::Order::SeqCst, weft_port::Scope::Device>();
-}
-inline void __threadfence_system() {
-  weft_port::fence<weft_port::Order::SeqCst, weft_port::Scope::System>();
-}
-
-inline size_t __cvta_generic_to_shared(const void* pointer) {
-  return weft_port::shared_address(pointer);
-}
-inline void* __cvta_shared_to_generic(size_t address) {
-  return weft_port::shared_pointer(static_cast<uint32_t>(address));
-}
-inline size_t __cvta_generic_to_global(const void* pointer) {
-  return reinterpret_cast<size_t>(pointer);
-}
-inline void* __cvta_global_to_generic(size_t address) { return reinterpret_cast<void*>(address); }
-inline unsigned __isShared(const void* pointer) { return weft_port::is_shared(pointer); }
 
 inline void __trap() { weft_port::trap(); }
 inline void __nanosleep(unsigned) {}  // CUDA allows a sleep of no time at all.

@@ -106,8 +106,15 @@ inline void fail_assertion(const char* condition, const char* file, unsigned lin
   const auto number = [](unsigned value) { return PrintArgument{Printed::Bits, value}; };
   const PrintArgument arguments[] = {
       as_text("%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n"),
-      as_text(file), number(line), as_text(function), number(blockIdx.x), number(blockIdx.y),
-      number(blockIdx.z), number(threadIdx.x), number(threadIdx.y), number(threadIdx.z),
+      as_text(file),
+      number(line),
+      as_text(function),
+      number(blockIdx.x),
+      number(blockIdx.y),
+      number(blockIdx.z),
+      number(threadIdx.x),
+      number(threadIdx.y),
+      number(threadIdx.z),
       as_text(condition)};
   write_record(*block_context().tables, Channel::Error, arguments, std::size(arguments));
   report(Fault::Assert);

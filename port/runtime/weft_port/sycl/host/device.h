@@ -44,8 +44,8 @@ class Device {
         ordinal_(ordinal),
         warp_size_(choose_warp_size(device)),
         most_threads_(std::min<size_t>(1024, info<sycl::info::device::max_work_group_size>())),
-        shared_bytes_(std::min<size_t>(227 << 10, info<sycl::info::device::local_mem_size>() -
-                                                      2 * kDynamicSharedAlignment)),
+        shared_bytes_(std::min<size_t>(
+            227 << 10, info<sycl::info::device::local_mem_size>() - 2 * kDynamicSharedAlignment)),
         service_(make_queue()),
         legacy_(make_stream(cudaStreamDefault)) {}
 
@@ -73,7 +73,9 @@ class Device {
   }
 
   // At once, outside every stream.
-  void copy_now(void* to, const void* from, size_t bytes) { service_.memcpy(to, from, bytes).wait(); }
+  void copy_now(void* to, const void* from, size_t bytes) {
+    service_.memcpy(to, from, bytes).wait();
+  }
 
   DeviceTables* tables() {
     if (tables_ == nullptr) make_tables();
@@ -202,8 +204,9 @@ class Device {
     const auto rethrow = [](const sycl::exception_list& exceptions) {
       for (const std::exception_ptr& exception : exceptions) std::rethrow_exception(exception);
     };
-    return sycl::queue(sycl_, rethrow,
-            {sycl::property::queue::in_order(), sycl::property::queue::enable_profiling()});
+    return sycl::queue(
+        sycl_, rethrow,
+        {sycl::property::queue::in_order(), sycl::property::queue::enable_profiling()});
   }
 
   void make_tables() {
@@ -245,8 +248,10 @@ class Device {
     }
     service_.memset(&tables()->status, 0, sizeof status).wait();
     if (status.console_used > DeviceTables::kConsoleBytes) {
-      std::fprintf(stderr, "weft-port: kernels printed over %u bytes between two waits; the rest "
-                   "is lost\n", DeviceTables::kConsoleBytes);
+      std::fprintf(stderr,
+                   "weft-port: kernels printed over %u bytes between two waits; the rest "
+                   "is lost\n",
+                   DeviceTables::kConsoleBytes);
     }
     if (status.fault == Fault::Assert) fault_ = cudaErrorAssert;
     if (status.fault == Fault::Trap) fault_ = cudaErrorLaunchFailure;

@@ -98,8 +98,8 @@ inline cudaError_t error_for(const sycl::exception& exception) {
   if (exception.code() == sycl::errc::memory_allocation) return cudaErrorMemoryAllocation;
   std::fprintf(stderr, "weft-port: SYCL reports: %s\n", exception.what());
   if (exception.code() == sycl::errc::nd_range) return cudaErrorLaunchOutOfResources;
-  const bool is_unbuilt = exception.code() == sycl::errc::build ||
-                          exception.code() == sycl::errc::kernel_not_supported;
+  const bool is_unbuilt =
+      exception.code() == sycl::errc::build || exception.code() == sycl::errc::kernel_not_supported;
   return is_unbuilt ? cudaErrorNoKernelImageForDevice : cudaErrorUnknown;
 }
 

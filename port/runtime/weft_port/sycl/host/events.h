@@ -27,7 +27,8 @@ inline CUevent_st& uncaptured_event(cudaEvent_t handle) {
 // The smallest command that every SYCL device gives a time for.
 inline Command marker(Device& device) {
   unsigned char* unused = &device.tables()->marker;
-  return {cudaGraphNodeTypeEmpty, 1, [=](sycl::handler& handler, size_t) { handler.memset(unused, 0, 1); }};
+  return {cudaGraphNodeTypeEmpty, 1,
+          [=](sycl::handler& handler, size_t) { handler.memset(unused, 0, 1); }};
 }
 
 // A stream that waits for a captured event joins its capture.

@@ -99,7 +99,8 @@ inline int resident_blocks(const Device& device, int threads, size_t shared_byte
   const int warps = (threads - 1) / device.warp_size() + 1;
   const size_t blocks =
       std::min(kBlocksPerMultiprocessor, kThreadsPerMultiprocessor / device.warp_size() / warps);
-  return static_cast<int>(std::min(blocks, device.shared_bytes() / std::max<size_t>(shared_bytes, 1)));
+  return static_cast<int>(
+      std::min(blocks, device.shared_bytes() / std::max<size_t>(shared_bytes, 1)));
 }
 
 inline cudaError_t accept_preference() {
@@ -177,7 +178,9 @@ inline cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID,
                                           const cudaStreamAttrValue*) {
   return weft_port::detail::accept_preference();
 }
-inline cudaError_t cudaCtxResetPersistingL2Cache() { return weft_port::detail::accept_preference(); }
+inline cudaError_t cudaCtxResetPersistingL2Cache() {
+  return weft_port::detail::accept_preference();
+}
 
 inline cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
                                                                  weft_port::detail::KernelName,
@@ -210,7 +213,8 @@ cudaError_t cudaOccupancyMaxPotentialBlockSizeVariableSMem(int* grid, int* block
       resident = blocks;
       *block = threads;
     }
-    output(grid) = resident * static_cast<int>(device.info<sycl::info::device::max_compute_units>());
+    output(grid) =
+        resident * static_cast<int>(device.info<sycl::info::device::max_compute_units>());
   });
 }
 

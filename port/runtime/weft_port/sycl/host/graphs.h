@@ -229,7 +229,8 @@ inline cudaError_t cudaGraphAddKernelNode(cudaGraphNode_t* node, cudaGraph_t gra
   using namespace weft_port::detail;
   Command command;
   const cudaError_t status = make_kernel_command(command, kernel);
-  return status != cudaSuccess ? status : add_node(node, graph, after, count, [&] { return command; });
+  return status != cudaSuccess ? status
+                               : add_node(node, graph, after, count, [&] { return command; });
 }
 
 inline cudaError_t cudaGraphAddMemcpyNode(cudaGraphNode_t* node, cudaGraph_t graph,
@@ -279,7 +280,8 @@ inline cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t runnable, cu
                                                     const cudaKernelNodeParams* kernel) {
   using namespace weft_port::detail;
   const cudaError_t status = call([&] {
-    require(output(node).graph == output(runnable).origin && node->index < runnable->commands.size());
+    require(output(node).graph == output(runnable).origin &&
+            node->index < runnable->commands.size());
     require(node->command.type == cudaGraphNodeTypeKernel);
   });
   if (status != cudaSuccess) return status;
@@ -312,9 +314,9 @@ inline cudaError_t cudaGraphExecUpdate(cudaGraphExec_t runnable, cudaGraph_t gra
   return call([&] {
     require(runnable != nullptr && graph != nullptr);
     CUgraphExec_st updated(*graph);
-    const bool fits = updated.order == runnable->order &&
-                      std::ranges::equal(updated.commands, runnable->commands, {}, &Command::type,
-                                         &Command::type);
+    const bool fits =
+        updated.order == runnable->order && std::ranges::equal(updated.commands, runnable->commands,
+                                                               {}, &Command::type, &Command::type);
     output(outcome) = {fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged};
     require(fits, cudaErrorGraphExecUpdateFailure);
     runnable->commands = std::move(updated.commands);

@@ -188,7 +188,8 @@ inline cudaError_t cudaMalloc3D(cudaPitchedPtr* pitched, cudaExtent extent) {
   using namespace weft_port::detail;
   return call([&] {
     output(pitched) = {nullptr, pitch_for(extent.width), extent.width, extent.height};
-    pitched->ptr = allocate(times(times(pitched->pitch, extent.height), extent.depth), Space::Device);
+    pitched->ptr =
+        allocate(times(times(pitched->pitch, extent.height), extent.depth), Space::Device);
   });
 }
 
@@ -225,7 +226,8 @@ inline cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
 // A device has one pool, which holds nothing back: SYCL's allocator has pools of its own.
 inline cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
   using namespace weft_port::detail;
-  return call([&] { output(pool) = reinterpret_cast<cudaMemPool_t>(&Runtime::get().device(device)); });
+  return call(
+      [&] { output(pool) = reinterpret_cast<cudaMemPool_t>(&Runtime::get().device(device)); });
 }
 inline cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
   return cudaDeviceGetDefaultMemPool(pool, device);
@@ -249,7 +251,8 @@ inline cudaError_t cudaHostRegister(void* pointer, size_t bytes, unsigned flags)
     require((flags & cudaHostRegisterMapped) == 0 ||
                 device.sycl_device().has(sycl::aspect::usm_system_allocations),
             cudaErrorNotSupported);
-    Runtime::get().allocations[static_cast<char*>(pointer)] = {{}, bytes, Space::Registered, &device};
+    Runtime::get().allocations[static_cast<char*>(pointer)] = {
+        {}, bytes, Space::Registered, &device};
   });
 }
 

@@ -207,7 +207,8 @@ cudaError_t call(const Body& body) {
 
 inline void* managed_copy(const void* symbol) {
   void* copy = nullptr;
-  const cudaError_t error = call([&] { copy = Runtime::get().copy_of(symbol, any_current_device()); });
+  const cudaError_t error =
+      call([&] { copy = Runtime::get().copy_of(symbol, any_current_device()); });
   if (error == cudaSuccess) return copy;
   std::fprintf(stderr, "weft-port: a __managed__ variable: %s\n", cudaGetErrorString(error));
   std::abort();

@@ -10,7 +10,8 @@ namespace weft_port::detail {
 
 template <class Function>
 Command host_command(const Function& function) {
-  return {cudaGraphNodeTypeHost, 1, [=](sycl::handler& handler, size_t) { handler.host_task(function); }};
+  return {cudaGraphNodeTypeHost, 1,
+          [=](sycl::handler& handler, size_t) { handler.host_task(function); }};
 }
 
 }  // namespace weft_port::detail

@@ -1,7 +1,7 @@
 // CUDA's atomic functions on integers and floats. Each is relaxed, and comes in three scopes.
 #pragma once
 
-#include "../primitives.h"
+#include "primitives.h"
 
 namespace weft_port::detail {
 
@@ -10,41 +10,41 @@ struct Atomics {
   static constexpr Order kOrder = Order::Relaxed;
 
   template <class T>
-  static T Add(T* at, T value) {
+  __device__ static T Add(T* at, T value) {
     return atomic_add<kOrder, S>(at, value);
   }
   template <class T>
-  static T Sub(T* at, T value) {
+  __device__ static T Sub(T* at, T value) {
     return atomic_add<kOrder, S>(at, static_cast<T>(0u - static_cast<unsigned>(value)));
   }
   template <class T>
-  static T Exch(T* at, T value) {
+  __device__ static T Exch(T* at, T value) {
     return atomic_exchange<kOrder, S>(at, value);
   }
   template <class T>
-  static T Min(T* at, T value) {
+  __device__ static T Min(T* at, T value) {
     return atomic_min<kOrder, S>(at, value);
   }
   template <class T>
-  static T Max(T* at, T value) {
+  __device__ static T Max(T* at, T value) {
     return atomic_max<kOrder, S>(at, value);
   }
   template <class T>
-  static T And(T* at, T value) {
+  __device__ static T And(T* at, T value) {
     return atomic_and<kOrder, S>(at, value);
   }
   template <class T>
-  static T Or(T* at, T value) {
+  __device__ static T Or(T* at, T value) {
     return atomic_or<kOrder, S>(at, value);
   }
   template <class T>
-  static T Xor(T* at, T value) {
+  __device__ static T Xor(T* at, T value) {
     return atomic_xor<kOrder, S>(at, value);
   }
-  static unsigned Inc(unsigned* at, unsigned limit) {
+  __device__ static unsigned Inc(unsigned* at, unsigned limit) {
     return atomic_update<kOrder, S>(at, [=](unsigned old) { return old >= limit ? 0 : old + 1; });
   }
-  static unsigned Dec(unsigned* at, unsigned limit) {
+  __device__ static unsigned Dec(unsigned* at, unsigned limit) {
     return atomic_update<kOrder, S>(
         at, [=](unsigned old) { return old == 0 || old > limit ? limit : old - 1; });
   }
@@ -54,12 +54,12 @@ struct Atomics {
 
 // The unused template parameter lets a program keep an overload of its own, such as the atomicAdd
 // on doubles that older GPUs needed.
-#define WEFT_PORT_ATOMIC_IN(scope, name, operation, T)                                 \
-  template <class = void>                                                              \
-  T name(T* address, T value) {                                                        \
+#define WEFT_PORT_ATOMIC_IN(scope, name, operation, T)                                     \
+  template <class = void>                                                                  \
+  __device__ T name(T* address, T value) {                                                 \
     return weft_port::detail::Atomics<weft_port::Scope::scope>::operation(address, value); \
   }
-#define WEFT_PORT_ATOMIC(operation, T)                                 \
+#define WEFT_PORT_ATOMIC(operation, T)                                \
   WEFT_PORT_ATOMIC_IN(Block, atomic##operation##_block, operation, T) \
   WEFT_PORT_ATOMIC_IN(Device, atomic##operation, operation, T)        \
   WEFT_PORT_ATOMIC_IN(System, atomic##operation##_system, operation, T)
@@ -86,7 +86,7 @@ WEFT_PORT_ATOMIC(Dec, unsigned)
 
 #define WEFT_PORT_CAS_IN(scope, name, T)                                              \
   template <class = void>                                                             \
-  T name(T* address, T expected, T desired) {                                         \
+  __device__ T name(T* address, T expected, T desired) {                              \
     return weft_port::atomic_cas<weft_port::Order::Relaxed, weft_port::Scope::scope>( \
         address, expected, desired);                                                  \
   }

@@ -63,7 +63,7 @@ __host__ __device__ Raw<Format> rounded(From exact) {
   if constexpr (!std::is_same_v<From, float> && sizeof(From) >= 4) {
     value = rounding::to_odd(value, rounding::conversion_error(exact, value));
   }
-  if (value != value) return {kNan};
+  if (std::isnan(value)) return {kNan};
   const uint16_t nearest = Format::nearest(value);
   const float back = Format::widen(nearest);
   return {rounding::corrected<M>(nearest, (value > back) - (value < back))};

@@ -55,7 +55,7 @@ template <class To, Mode M, class From>
 __host__ __device__ To to_integer(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr bool kIsWide = sizeof(To) == 8 || sizeof(From) == 8;
-  if (value != value) return kIsWide ? static_cast<To>(1ull << (8 * sizeof(To) - 1)) : 0;
+  if (std::isnan(value)) return kIsWide ? static_cast<To>(1ull << (8 * sizeof(To) - 1)) : 0;
   if constexpr (M == kNearest) value = std::rint(value);
   if constexpr (M == kUp) value = std::ceil(value);
   if constexpr (M == kDown) value = std::floor(value);

@@ -36,7 +36,10 @@ target_link_libraries(weft-port PRIVATE ${WEFT_CLANG_LIBRARY} ${WEFT_LLVM_LIBRAR
 
 # The toolkit that this build found is the default for CUDA's headers.
 cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_home)
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include
+                OUTPUT_VARIABLE compiler_include OUTPUT_STRIP_TRAILING_WHITESPACE)
 target_compile_definitions(weft-port PRIVATE
+  WEFT_HOST_COMPILER_INCLUDE="${compiler_include}"
   WEFT_PORT_VERSION="${PROJECT_VERSION}"
   WEFT_CUDA_HOME="${cuda_home}"
   WEFT_CLANG_PROGRAM="${WEFT_LLVM_HOME}/bin/clang++"

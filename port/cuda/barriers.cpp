@@ -68,7 +68,7 @@ class BarrierRewriter {
                     fmt::format("{} before a barrier, which SYCL does not allow, and line {} {}",
                                 is_sure ? "threads of a block part here" : "threads may part here",
                                 unit_.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
-                    "let every thread reach the same barriers, and guard its work with a flag"});
+                    fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
     }
   }
 
@@ -132,7 +132,14 @@ class BarrierRewriter {
     return span;
   }
 
-  std::string text(Span span) const { return file_->edits.apply(file_->text, span); }
+  std::string text(Span span) const { return edits_.apply(file_->text, span); }
+
+  // Past a // comment that follows on the same line, if there is one.
+  size_t end_of_comment(size_t offset) const {
+    const std::string& all = file_->text;
+    const size_t next = std::min(all.find_first_not_of(" \t", offset), all.size());
+    return all.compare(next, 2, "//") == 0 ? all.find_first_of("\r\n", next) : offset;
+  }
 
   // Comments and blanks. Braces that this rule adds must not straddle an #if.
   std::string gap(Span span, const Stmt* near) const {
@@ -238,6 +245,7 @@ class BarrierRewriter {
   void rewrite_body() {
     file_ = unit_.written(body_->getSourceRange()).file;
     const Span whole = span_of(body_);
+    edits_ = file_->edits;
     const Span inside{whole.begin + 1, whole.end - 1};
     for_each<GotoStmt>(body_, [](const Stmt* jump) { throw Obstacle{jump, "has a goto"}; });
     const Statements statements = statements_in(body_);
@@ -255,7 +263,8 @@ class BarrierRewriter {
   std::string flag_for(const Stmt* jump, const Guard& guard) {
     if (!isa<ReturnStmt>(jump)) return isa<BreakStmt>(jump) ? loop_.going : loop_.in_turn;
     if (guard.empty() && !differs(jump)) return "";
-    if (cast<ReturnStmt>(jump)->getRetValue()) throw Obstacle{jump, "returns a value"};
+    const Expr* value = cast<ReturnStmt>(jump)->getRetValue();
+    if (value && !value->getType()->isVoidType()) throw Obstacle{jump, "returns a value"};
     if (live_.empty()) live_ = new_flag("live");
     return live_;
   }
@@ -271,7 +280,12 @@ class BarrierRewriter {
       if (!is_last && label.empty()) label = fresh_name("skip");
       const Span own = extent_of(jump);
       result += text({done, own.begin});
-      result += is_last ? flag + " = false;" : fmt::format("{{ {} = false; goto {}; }}", flag, label);
+      const auto* exit = dyn_cast<ReturnStmt>(jump);
+      const Expr* last_call = exit ? exit->getRetValue() : nullptr;
+      std::string steps = flag + " = false;";
+      if (last_call) steps = fmt::format("{}; {}", text(span_of(last_call)), steps);
+      if (!is_last) steps += fmt::format(" goto {};", label);
+      result += is_last && !last_call ? steps : "{ " + steps + " }";
       done = own.end;
       after = after + flag;
     }
@@ -318,6 +332,31 @@ class BarrierRewriter {
     return result + text({done, span.end});
   }
 
+  // For a statement that begins by counting the block's votes, a declaration that counts them. Threads
+  // that have left abstain. The statement then uses that name, and no longer waits.
+  std::string hoist_vote(const Stmt* statement, const Guard& guard) {
+    const auto* choice = dyn_cast<IfStmt>(statement);
+    const Stmt* head = choice && !choice->getInit() ? choice->getCond() : statement;
+    if (!isa<Expr, DeclStmt>(head)) return "";
+    const CallExpr* vote = nullptr;
+    const bool is_conditional = any_inside(head, [&](const Stmt* part) {
+      if (callee_name(part).starts_with("__syncthreads_")) vote = cast<CallExpr>(part);
+      const auto* binary = dyn_cast<BinaryOperator>(part);
+      const auto* declared = dyn_cast<DeclStmt>(part);
+      return !vote && (isa<ConditionalOperator>(part) || (declared && !declared->isSingleDecl()) ||
+                       (binary && (binary->isLogicalOp() || binary->isCommaOp())));
+    });
+    if (!vote || is_conditional) return "";
+    const std::string name = fresh_name("votes");
+    const std::string own = text(span_of(vote->getArg(0)));
+    const std::string predicate = callee_name(vote) == "__syncthreads_and"
+                                      ? fmt::format("!({}) || ({})", all_of(guard), own)
+                                      : fmt::format("{} && ({})", all_of(guard), own);
+    edits_.replace(span_of(vote), name);
+    divergence_.barriers.erase(vote->getEndLoc());
+    return fmt::format("const int {} = {}({});", name, callee_name(vote), predicate);
+  }
+
   // The statements that fill `span`. Their scope goes on to a barrier if `is_open`.
   std::string sequence(const Statements& statements, Span span, Guard& guard, bool is_function,
                        bool is_open = false) {
@@ -341,18 +380,25 @@ class BarrierRewriter {
         break;
       }
       const Span own = extent_of(statement);
-      const std::string before = gap({done, own.begin}, statement);
-      done = own.end;
+      std::string before = gap({done, own.begin}, statement);
+      const size_t line_end = own.end < span.end ? end_of_comment(own.end) : own.end;
+      const std::string comment = text({own.end, line_end});
+      done = line_end;
+      if (const std::string vote = guard.empty() ? "" : hoist_vote(statement, guard); !vote.empty()) {
+        close_group();
+        result += std::exchange(before, "\n" + margin_of(statement)) + vote;
+      }
       const auto* declared = i < tail ? dyn_cast<DeclStmt>(statement) : nullptr;
       if (waits(statement) || declared) {
         close_group();
         result += before;
         result += waits(statement) ? around_barrier(statement, guard) : declaration(declared, guard);
+        result += comment;
         continue;
       }
       Guard after = guard;
       std::string label;
-      const std::string code = plain(statement, guard, after, label);
+      const std::string code = plain(statement, guard, after, label) + comment;
       if (group.empty()) margin = margin_of(statement);
       (group.empty() ? result : group) += before;
       if (group.empty() && !guard.empty() && result.ends_with('\n')) result += margin;
@@ -426,6 +472,9 @@ class BarrierRewriter {
       return result + interleave(statement, guards);
     }
     const auto arm = [&](const Stmt* body, const Guard& own) {
+      if (!waits(body) && jumps_from(body).empty()) {
+        return fmt::format("if ({}) {}", all_of(own), text(extent_of(body)));
+      }
       if (!waits(body)) return block(body, own);
       return fmt::format("if (__syncthreads_or({})) {}", all_of(own), block(body, own));
     };
@@ -529,7 +578,8 @@ class BarrierRewriter {
   }
 
   Unit& unit_;
-  const Divergence& divergence_;
+  Divergence divergence_;
+  Edits edits_;
   const Stmt* body_;
   SourceFile* file_ = nullptr;
   const Stmt* cause_ = nullptr;

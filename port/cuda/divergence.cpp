@@ -88,6 +88,7 @@ class Interpreter {
     Spread value = Spread::Uniform;
     Spreads stored;  // Through `this`, references and pointers.
     bool waits = false;
+    bool mixes = false;  // It has a butterfly shuffle.
   };
 
   struct Variable {
@@ -180,6 +181,14 @@ class Interpreter {
     }
   }
 
+  // The user may know better, and say so in a comment on the statement's first line.
+  Spread as_promised(const Stmt* statement, Spread found) {
+    if (found == Spread::Uniform) return found;
+    const auto [file, offset] = unit_.sources.getDecomposedSpellingLoc(statement->getBeginLoc());
+    const StringRef rest = unit_.sources.getBufferData(file).substr(offset);
+    return rest.split('\n').first.contains(kUniformMark) ? Spread::Uniform : found;
+  }
+
   void note(const Stmt* statement, Spread spread) {
     if (spread != Spread::Uniform) result_.spreads[statement->getBeginLoc()] |= spread;
   }
@@ -208,13 +217,13 @@ class Interpreter {
       for (const Decl* one : declarations->decls()) {
         const auto* variable = dyn_cast<VarDecl>(one);
         if (!variable) continue;
-        const Spread value = visit(variable->getInit());
+        const Spread value = as_promised(declarations, visit(variable->getInit()));
         variables_[variable] = {value, Spread::Uniform, depth_};
       }
     } else if (const auto* branch = dyn_cast<IfStmt>(statement)) {
       visit(branch->getInit());
       visit(branch->getConditionVariableDeclStmt());
-      const Spread condition = visit(branch->getCond());
+      const Spread condition = as_promised(branch, visit(branch->getCond()));
       note(branch, condition);
       visit_under(condition, branch->getThen());
       visit_under(condition, branch->getElse());
@@ -231,7 +240,7 @@ class Interpreter {
     } else if (const auto* late = dyn_cast<DoStmt>(statement)) {
       visit_loop(late, late->getCond(), {late->getBody()});
     } else if (const auto* exit = dyn_cast<ReturnStmt>(statement)) {
-      frame_.outcome.value |= visit(exit->getRetValue()) | frame_.control;
+      frame_.outcome.value |= as_promised(exit, visit(exit->getRetValue()) | frame_.control);
       note(exit, frame_.control);
     } else if (isa<BreakStmt, ContinueStmt, GotoStmt>(statement)) {
       frame_.leaving |= frame_.control;
@@ -249,7 +258,7 @@ class Interpreter {
     Spread spread = Spread::Uniform;
     for (int round = 0; round < kMostRounds; ++round) {
       const std::pair before(changes_, spread);
-      spread |= visit(condition);
+      spread |= as_promised(loop, visit(condition));
       for (const Stmt* part : parts) visit_under(spread, part);
       spread |= frame_.leaving;
       if (before == std::pair(changes_, spread)) break;
@@ -334,8 +343,16 @@ class Interpreter {
   }
 
   Spread evaluate_binary(const BinaryOperator* binary) {
+    const bool has_mixed = std::exchange(frame_.outcome.mixes, false);
     const Spread right = visit(binary->getRHS());
+    const bool mixes = frame_.outcome.mixes;
+    frame_.outcome.mixes |= has_mixed;
     const Spread left = visit(binary->getLHS());
+    const auto* whole = dyn_cast<DeclRefExpr>(binary->getLHS());
+    if (mixes && whole && binary->isAssignmentOp()) {
+      // After all the steps of a butterfly the lanes agree, and perhaps so do the warps.
+      return variables_[whole->getDecl()].value = std::min(left | right, Spread::Unknown);
+    }
     if (binary->getOpcode() == BO_Assign) {
       const bool is_element = isa<ArraySubscriptExpr>(binary->getLHS()->IgnoreParens());
       store(binary->getLHS(), is_element ? left | right : right, true);
@@ -392,6 +409,7 @@ class Interpreter {
     }
     const auto* body = dyn_cast<CompoundStmt>(callee->getBody());
     const bool only_waits = body && body->size() == 1 && result_.is_barrier(body->body_front());
+    frame_.outcome.mixes |= outcome.mixes;
     if (outcome.waits) note_barrier(call, only_waits && !call->getCallee()->HasSideEffects(*unit_.ast));
     return outcome.value;
   }
@@ -420,11 +438,12 @@ class Interpreter {
     if (is_one_of(name, {"meta_group_rank", "clock", "clock64", "__activemask"})) {
       return Spread::PerWarp;
     }
-    if (is_one_of(name, {"__ballot_sync", "__any_sync", "__all_sync", "any", "all", "ballot"}) ||
+    if (is_one_of(name, {"__ballot_sync", "__any_sync", "__all_sync", "any", "all", "ballot", "reduce"}) ||
         name.starts_with("__reduce_") ||
         (name == "__shfl_sync" && call->getNumArgs() > 2 && visit(call->getArg(2)) < Spread::PerLane)) {
-      return std::min(arguments, Spread::PerWarp);
+      return std::min(arguments, Spread::Unknown);
     }
+    frame_.outcome.mixes |= is_one_of(name, {"__shfl_xor_sync", "shfl_xor"});
     const auto* assignment = dyn_cast<CXXOperatorCallExpr>(call);
     if (assignment && assignment->isAssignmentOp()) {
       store(call->getArg(0), visit(call->getArg(1)));

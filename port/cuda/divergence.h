@@ -4,6 +4,8 @@
 
 namespace weft::port {
 
+inline constexpr const char* kUniformMark = "weft-port: uniform";
+
 // Among which threads of a block a value, or a way through the code, may differ.
 enum class Spread { Uniform, Unknown, PerWarp, PerLane };
 

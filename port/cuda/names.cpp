@@ -176,10 +176,17 @@ class DeviceCode {
     reject_on_sycl(at, "allocating memory", "allocate it on the host, with cudaMalloc");
   }
 
+  static bool is_helpers_parameter(const Decl* callee) {
+    const auto* parameter = dyn_cast_or_null<ParmVarDecl>(callee);
+    return parameter && !cast<Decl>(parameter->getDeclContext())->hasAttr<CUDAGlobalAttr>();
+  }
+
   void check_call(const CallExpr* call) {
     const FunctionDecl* callee = call->getDirectCallee();
     if (!callee) {
-      if (!call->isInstantiationDependent() && call->getCallee()->getType()->isPointerType()) {
+      // A function that is passed as an argument is called directly once all is inlined.
+      if (!call->isInstantiationDependent() && call->getCallee()->getType()->isPointerType() &&
+          !is_helpers_parameter(call->getCalleeDecl())) {
         reject_on_sycl(call, "a call through a pointer", "use a template parameter or a switch");
       }
       return;

@@ -30,6 +30,12 @@ constexpr const char* kPrelude = R"(
 #define __managed__ __attribute__((device, annotate("managed")))
 #undef __grid_constant__
 #define __grid_constant__
+template <class A, class B> using __weft_sum = decltype(A() + B());
+#define __WEFT_ON_HOST(name) \
+  template <class A, class B, char = sizeof(char[__is_arithmetic(__weft_sum<A, B>) ? 1 : -1])> \
+  __host__ __weft_sum<A, B> name(A, B);
+__WEFT_ON_HOST(min) __WEFT_ON_HOST(umin) __WEFT_ON_HOST(llmin) __WEFT_ON_HOST(ullmin)
+__WEFT_ON_HOST(max) __WEFT_ON_HOST(umax) __WEFT_ON_HOST(llmax) __WEFT_ON_HOST(ullmax)
 template <class T> __device__ T __ldca(const T*);
 template <class T> __device__ T __ldlu(const T*);
 __device__ void __nanosleep(unsigned);
@@ -156,7 +162,7 @@ class Parse : public DiagnosticConsumer {
     Problem problem{Severity::Error, "parse", text.str().str(),
                     "correct the source, or give the -I, -D and -std flags that it needs after --"};
     if (text.str().contains("reference to __global__ function") ||
-        text.str().contains("from a __device__ or __global__")) {
+        text.str().contains("kernel launch from __device__")) {
       problem.kind = "unsupported";
       problem.message = "a launch from device code (dynamic parallelism) is not supported";
       problem.remedy = "launch the kernel from the host";
@@ -217,7 +223,7 @@ std::vector<std::string> clang_command(const Options& options, const Input& inpu
   add({"-isystem", kMadeUpFolder});
   add({"-isystem", options.cuda_include, "-isystem", options.cuda_include / "cccl"});
   for (const auto& folder : flags.system_folders) add({"-isystem", folder});
-  add({"-DWEFT_PORT"});
+  add({"-idirafter", WEFT_HOST_COMPILER_INCLUDE, "-DWEFT_PORT"});  // It has omp.h.
   for (const auto& header : flags.forced_includes) add({"-include", header});
   for (const auto& word : flags.macros) add({word});
   for (const auto& word : flags.dialect) {

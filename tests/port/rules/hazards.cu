@@ -111,6 +111,12 @@ __global__ void break_and_continue(int* out, int n) {
   out[threadIdx.x] += 100;
 }
 
+__global__ void vote(int* out, int n) {
+  if (threadIdx.x >= n) return;
+  const int odd = __syncthreads_count(threadIdx.x % 2);
+  if (__syncthreads_and(threadIdx.x < n)) out[threadIdx.x] = odd;
+}
+
 __device__ int global_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ void wait_for_block() { __syncthreads(); }
 
@@ -174,6 +180,8 @@ int main() {
   check("uneven loop", 192, ON(stride_unevenly, out, 192), [](int i) { return i ^ 33; });
   check("break and continue", kThreads, ON(break_and_continue, out, kStaying),
         [](int i) { return i < kStaying ? 105 : 0; });
+  check("votes", kThreads, ON(vote, out, kStaying),
+        [](int i) { return i < kStaying ? kStaying / 2 : 0; });
   const auto counted = [](int i) { return i == 0 ? 4 * kThreads : 0; };
   check("lock", 2, [](int* out) { count_under_a_lock<<<4, kThreads>>>(out); }, counted);
   check("lock object", 2, [](int* out) { count_under_a_lock_object<<<4, kThreads>>>(out); }, counted);

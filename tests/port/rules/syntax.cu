@@ -70,7 +70,12 @@ __device__ __noinline__ int by_pass() {
 #endif
 }
 
-__global__ void call_another_file(int* out) { out[threadIdx.x] = by_pass(); }
+template <class Function>
+__device__ int call(const Function& function) {
+  return function();
+}
+
+__global__ void call_another_file(int* out) { out[threadIdx.x] = call(by_pass); }
 
 auto all(int value) {
   return [value](int) { return value; };

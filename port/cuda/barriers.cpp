@@ -57,7 +57,7 @@ class BarrierRewriter {
 
   void run() {
     if (!isa<CompoundStmt>(body_) || !waits(body_)) return;
-    find_cause(body_, false);
+    find_causes(body_, false, false);
     if (!cause_) return;
     try {
       rewrite_body();
@@ -82,21 +82,23 @@ class BarrierRewriter {
   bool waits(const Stmt* statement) const { return divergence_.holds_barrier(statement); }
   bool differs(const Stmt* statement) const { return divergence_.at(statement) != Spread::Uniform; }
 
-  void find_cause(const Stmt* statement, bool waits_later) {
-    if (!statement || isa<Expr, AttributedStmt>(statement)) {
-      if (isa_and_nonnull<AttributedStmt>(statement)) find_cause(without_attributes(statement), waits_later);
-      return;
-    }
-    const bool matters = isa<ReturnStmt, GotoStmt>(statement) ? waits_later : chooses_barrier(statement);
-    if (matters && divergence_.at(statement) > spread_) {
-      cause_ = statement;
-      spread_ = divergence_.at(statement);
+  // The flags say whether a barrier follows, in the function and in this turn of the loop.
+  void find_causes(const Stmt* statement, bool waits_later, bool waits_in_turn) {
+    if (!statement || isa<Expr>(statement)) return;
+    const bool matters = isa<ReturnStmt, GotoStmt>(statement) ? waits_later
+                         : isa<ContinueStmt>(statement)       ? waits_in_turn
+                                                              : chooses_barrier(statement);
+    if (matters && differs(statement)) {
+      causes_.insert(statement);
+      if (divergence_.at(statement) >= spread_) cause_ = statement;
+      spread_ = divergence_.at(cause_);
     }
     waits_later |= is_loop(statement) && waits(statement);
+    waits_in_turn &= !is_loop(statement);
     const Statements children(statement->child_begin(), statement->child_end());
     for (const Stmt* child : llvm::reverse(children)) {
-      find_cause(child, waits_later);
-      waits_later |= isa<CompoundStmt>(statement) && waits(child);
+      find_causes(child, waits_later, waits_in_turn);
+      if (isa<CompoundStmt>(statement) && waits(child)) waits_later = waits_in_turn = true;
     }
   }
 
@@ -432,7 +434,7 @@ class BarrierRewriter {
     if (divergence_.is_barrier(statement)) return text(extent);
     Guard after = guard;
     for (const Jump& jump : jumps_from(statement)) after = after + flag_for(jump.statement, guard);
-    const bool parts = any_inside(statement, [&](const Stmt* part) { return !isa<Expr>(part) && chooses_barrier(part); });
+    const bool parts = any_inside(statement, [&](const Stmt* part) { return causes_.contains(part); });
     if (after.empty() && !parts) return text(extent);
 
     std::string result = text({extent.begin, span_of(statement).begin});
@@ -582,7 +584,8 @@ class BarrierRewriter {
   Edits edits_;
   const Stmt* body_;
   SourceFile* file_ = nullptr;
-  const Stmt* cause_ = nullptr;
+  llvm::DenseSet<const Stmt*> causes_;
+  const Stmt* cause_ = nullptr;  // The first of the surest.
   Spread spread_ = Spread::Uniform;
   std::set<std::string> names_;
   std::vector<std::string> flags_;

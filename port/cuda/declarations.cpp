@@ -92,6 +92,7 @@ class Declarations : public DynamicRecursiveASTVisitor {
   }
 
   bool VisitCallExpr(CallExpr* call) override {
+    if (is_on_device_ && !isa<CXXOperatorCallExpr>(call)) wrap_function_arguments(call);
     if (!callee_name(call).starts_with("cuda")) return true;
     for (const Expr* argument : call->arguments()) {
       runtime_arguments_.insert(argument);
@@ -140,6 +141,17 @@ class Declarations : public DynamicRecursiveASTVisitor {
     unit_.replace(brace(body->getLBracLoc()), fmt::format("{{ WEFT_KERNEL({}) {{", names),
                   kernel->getLocation(), "kernel");
     if (const FileSpan end = brace(body->getRBracLoc())) end.file->edits.replace(end.span, "}; }");
+  }
+
+  // SYCL has no pointers to functions.
+  void wrap_function_arguments(const CallExpr* call) {
+    const FunctionDecl* callee = call->getDirectCallee();
+    if (!callee) return;
+    for (const auto [parameter, argument] : llvm::zip(callee->parameters(), call->arguments())) {
+      const auto* use = dyn_cast<DeclRefExpr>(argument->IgnoreParenImpCasts());
+      if (!use || !isa<FunctionDecl>(use->getDecl()) || !is_deduced(parameter)) continue;
+      surround(use->getSourceRange(), "WEFT_FUNCTION(", ")", "function argument");
+    }
   }
 
   void note_linkage(const FunctionDecl* function) {

@@ -23,6 +23,18 @@ bool is_block_barrier(const CallExpr* call) {
   return class_name(group->IgnoreParenImpCasts()->getType()) == "thread_block";
 }
 
+// The runtime builds a tile of several warps on the block's barrier.
+bool is_on_wide_tile(const CallExpr* call) {
+  const auto* member = dyn_cast<CXXMemberCallExpr>(call);
+  if (!member && call->getNumArgs() == 0) return false;
+  const Expr* group = member ? member->getImplicitObjectArgument() : call->getArg(0);
+  const auto* tile = dyn_cast_or_null<ClassTemplateSpecializationDecl>(
+      group->IgnoreParenImpCasts()->getType()->getAsCXXRecordDecl());
+  if (name_of(tile) != "thread_block_tile") return false;
+  const TemplateArgument& size = tile->getTemplateArgs()[0];
+  return size.getKind() == TemplateArgument::Integral && size.getAsIntegral() > kCudaWarpSize;
+}
+
 bool mentions(StringRef text, std::initializer_list<const char*> parts) {
   return llvm::any_of(parts, [&](const char* part) { return text.contains(part); });
 }
@@ -101,7 +113,8 @@ class Interpreter {
     Outcome outcome;
     Variable self;
     Spread control = Spread::Uniform;
-    Spread leaving = Spread::Uniform;  // The innermost loop, by break or continue.
+    Spread leaving = Spread::Uniform;   // The innermost loop.
+    Spread skipping = Spread::Uniform;  // The rest of its body.
   };
 
   bool is_instantiated(const FunctionDecl* pattern) const {
@@ -150,9 +163,7 @@ class Interpreter {
   }
 
   void raise(const FieldDecl* field, Spread value) {
-    if (!field || fields_[field] >= value) return;
-    fields_[field] = value;
-    fields_changed_ = true;
+    if (field && value != Spread::Uniform) fields_changed_ |= varying_fields_.insert(field).second;
   }
 
   // For an object that comes from memory, or from a function without a body.
@@ -168,7 +179,7 @@ class Interpreter {
   void store(const Expr* lvalue, Spread value, bool may_lower = false) {
     const Root root = root_of(lvalue);
     if (!root.is_known) return;
-    value |= frame_.control;
+    value |= frame_.control | frame_.skipping;
     if (!root.is_through_pointer) raise(root.field, value);
     Variable& variable = root.variable ? variables_[root.variable] : frame_.self;
     Spread& target = root.is_through_pointer && root.variable ? variable.pointee : variable.value;
@@ -241,9 +252,9 @@ class Interpreter {
       visit_loop(late, late->getCond(), {late->getBody()});
     } else if (const auto* exit = dyn_cast<ReturnStmt>(statement)) {
       frame_.outcome.value |= as_promised(exit, visit(exit->getRetValue()) | frame_.control);
-      note(exit, frame_.control);
+      note(exit, frame_.control | frame_.skipping);
     } else if (isa<BreakStmt, ContinueStmt, GotoStmt>(statement)) {
-      frame_.leaving |= frame_.control;
+      (isa<ContinueStmt>(statement) ? frame_.skipping : frame_.leaving) |= frame_.control | frame_.skipping;
       note(statement, frame_.control);
     } else if (const auto* assembly = dyn_cast<GCCAsmStmt>(statement)) {
       visit_assembly(assembly);
@@ -259,7 +270,10 @@ class Interpreter {
     for (int round = 0; round < kMostRounds; ++round) {
       const std::pair before(changes_, spread);
       spread |= as_promised(loop, visit(condition));
-      for (const Stmt* part : parts) visit_under(spread, part);
+      for (const Stmt* part : parts) {
+        const llvm::SaveAndRestore skipping(frame_.skipping);
+        visit_under(spread, part);
+      }
       spread |= frame_.leaving;
       if (before == std::pair(changes_, spread)) break;
     }
@@ -315,17 +329,17 @@ class Interpreter {
     return is_load ? raise_fields(expression->getType(), value) : value;
   }
 
-  // A field differs no more than its object, and no more than anything ever stored in that field.
+  // A field may differ only if its object does, and that field does in some object of the type.
   Spread evaluate_member(const MemberExpr* member) {
     const Spread object = visit(member->getBase());
     const auto* field = dyn_cast<FieldDecl>(member->getMemberDecl());
     if (!field || !unit_.is_users(field->getLocation()) || field->getParent()->isUnion()) return object;
-    if (member->isArrow() && !isa<CXXThisExpr>(member->getBase()->IgnoreParenCasts())) {
+    const Expr* base = member->getBase()->IgnoreParenCasts();
+    if (member->isArrow() ? !isa<CXXThisExpr>(base) : isa<ArraySubscriptExpr>(base)) {
       return raise_fields(field->getType(), object);
     }
-    return field->getType()->getBaseElementTypeUnsafe()->isRecordType()
-               ? object
-               : std::min(object, fields_.lookup(field));
+    if (field->getType()->getBaseElementTypeUnsafe()->isRecordType()) return object;
+    return varying_fields_.contains(field) ? std::min(object, Spread::Unknown) : Spread::Uniform;
   }
 
   Spread evaluate_list(const InitListExpr* list) {
@@ -432,6 +446,9 @@ class Interpreter {
       note_barrier(call, is_block_barrier(call));
       return Spread::Uniform;
     }
+    if (is_one_of(name, {"sync", "reduce", "shfl", "any", "all"}) && is_on_wide_tile(call)) {
+      note_barrier(call, false);
+    }
     if (name.starts_with("atomic") || is_one_of(name, {"thread_rank", "thread_index"})) {
       return Spread::PerLane;
     }
@@ -464,7 +481,7 @@ class Interpreter {
   int changes_ = 0;  // To variables from outside the branch that changes them.
   bool fields_changed_ = true;
   llvm::DenseMap<const ValueDecl*, Variable> variables_;
-  llvm::DenseMap<const FieldDecl*, Spread> fields_;
+  llvm::DenseSet<const FieldDecl*> varying_fields_;
   std::map<std::pair<const FunctionDecl*, Spreads>, Outcome> outcomes_;
   llvm::DenseSet<const FunctionDecl*> reached_;
   std::vector<const FunctionDecl*> calls_;

@@ -121,6 +121,7 @@ class Names : public DynamicRecursiveASTVisitor {
   bool is_also_standard(const NamedDecl* declaration) const {
     if (!isa<FunctionDecl>(declaration) || declaration->isCXXClassMember()) return false;
     const DeclContext* scope = declaration->getDeclContext()->getRedeclContext();
+    if (scope->isStdNamespace() || is_one_of(name_of(declaration), {"isfinite", "isnormal", "signbit", "fpclassify"})) return true;
     for (const NamedDecl* twin : scope->lookup(declaration->getDeclName())) {
       for (const Decl* one : twin->getUnderlyingDecl()->redecls()) {
         if (!one->isImplicit() && !unit_.is_cudas(one->getLocation())) return true;
@@ -176,17 +177,17 @@ class DeviceCode {
     reject_on_sycl(at, "allocating memory", "allocate it on the host, with cudaMalloc");
   }
 
-  static bool is_helpers_parameter(const Decl* callee) {
+  static bool is_deduced_parameter(const Decl* callee) {
     const auto* parameter = dyn_cast_or_null<ParmVarDecl>(callee);
-    return parameter && !cast<Decl>(parameter->getDeclContext())->hasAttr<CUDAGlobalAttr>();
+    return parameter && is_deduced(parameter) && !cast<Decl>(parameter->getDeclContext())->hasAttr<CUDAGlobalAttr>();
   }
 
   void check_call(const CallExpr* call) {
     const FunctionDecl* callee = call->getDirectCallee();
     if (!callee) {
-      // A function that is passed as an argument is called directly once all is inlined.
+      // A function that is passed to a template becomes a lambda.
       if (!call->isInstantiationDependent() && call->getCallee()->getType()->isPointerType() &&
-          !is_helpers_parameter(call->getCalleeDecl())) {
+          !is_deduced_parameter(call->getCalleeDecl())) {
         reject_on_sycl(call, "a call through a pointer", "use a template parameter or a switch");
       }
       return;

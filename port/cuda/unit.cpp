@@ -150,6 +150,10 @@ std::string_view class_name(QualType type) {
   return type.isNull() ? "" : name_of(type.getNonReferenceType()->getAsCXXRecordDecl());
 }
 
+bool is_deduced(const ParmVarDecl* parameter) {
+  return parameter->getType().getNonReferenceType()->getAs<SubstTemplateTypeParmType>() != nullptr;
+}
+
 std::optional<int64_t> constant_value(const Expr* expression, const ASTContext& ast) {
   Expr::EvalResult result;
   if (!expression || expression->isInstantiationDependent() || expression->getType().isNull() ||

@@ -103,6 +103,9 @@ std::string_view name_of(const clang::NamedDecl* declaration);
 std::string_view class_name(clang::QualType type);
 std::optional<int64_t> constant_value(const clang::Expr* expression, const clang::ASTContext& ast);
 
+// Whether its whole type comes from a template parameter, as in `const F& f`.
+bool is_deduced(const clang::ParmVarDecl* parameter);
+
 template <class Attribute>
 bool has_written(const clang::Decl* declaration) {
   const auto* attribute = declaration->getAttr<Attribute>();

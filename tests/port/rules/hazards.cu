@@ -111,6 +111,17 @@ __global__ void break_and_continue(int* out, int n) {
   out[threadIdx.x] += 100;
 }
 
+__global__ void skip_a_turn(int* out, int n) {
+  __shared__ int tile[kThreads];
+  for (int round = 1; round <= 2; ++round) {
+    if (threadIdx.x >= n) continue;
+    tile[threadIdx.x] = round;
+    __syncthreads();
+    out[threadIdx.x] += tile[n - 1 - threadIdx.x];
+    __syncthreads();
+  }
+}
+
 __global__ void vote(int* out, int n) {
   if (threadIdx.x >= n) return;
   const int odd = __syncthreads_count(threadIdx.x % 2);
@@ -180,6 +191,8 @@ int main() {
   check("uneven loop", 192, ON(stride_unevenly, out, 192), [](int i) { return i ^ 33; });
   check("break and continue", kThreads, ON(break_and_continue, out, kStaying),
         [](int i) { return i < kStaying ? 105 : 0; });
+  check("continue", kThreads, ON(skip_a_turn, out, kStaying),
+        [](int i) { return i < kStaying ? 3 : 0; });
   check("votes", kThreads, ON(vote, out, kStaying),
         [](int i) { return i < kStaying ? kStaying / 2 : 0; });
   const auto counted = [](int i) { return i == 0 ? 4 * kThreads : 0; };

@@ -71,11 +71,11 @@ __device__ __noinline__ int by_pass() {
 }
 
 template <class Function>
-__device__ int call(const Function& function) {
+__device__ int result_of(const Function& function) {
   return function();
 }
 
-__global__ void call_another_file(int* out) { out[threadIdx.x] = call(by_pass); }
+__global__ void call_another_file(int* out) { out[threadIdx.x] = result_of(by_pass); }
 
 auto all(int value) {
   return [value](int) { return value; };

@@ -1,9 +1,15 @@
-// What the rewritten barriers and locks call.
+// What only the rewriting rules put into migrated code.
 #pragma once
 
 #include <cstdint>
 
 #include "warp.h"
+
+// A function's name as an object, for a target that has no pointers to functions.
+#define WEFT_FUNCTION(...)                                               \
+  [](auto&&... weft_values) -> decltype(auto) {                          \
+    return __VA_ARGS__(static_cast<decltype(weft_values)>(weft_values)...); \
+  }
 
 namespace weft_port {
 

@@ -14,7 +14,7 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
-  libboost-context1.81-dev
+  libboost-context1.81-dev hipcc libamdhip64-dev rocm-device-libs
 )
 
 say() { echo "setup: $*" >&2; }

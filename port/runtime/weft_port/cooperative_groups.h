@@ -107,7 +107,8 @@ class grid_group {
 
 class coalesced_group : public thread_group {
  public:
-  __device__ explicit coalesced_group(uint64_t lanes, unsigned meta_rank = 0, unsigned meta_size = 1)
+  __device__ explicit coalesced_group(uint64_t lanes, unsigned meta_rank = 0,
+                                      unsigned meta_size = 1)
       : thread_group(__popcll(lanes), weft_port::detail::rank_among(lanes), lanes),
         meta_rank_(meta_rank),
         meta_size_(meta_size) {}
@@ -151,7 +152,8 @@ class coalesced_group : public thread_group {
   unsigned meta_size_;
 };
 
-// `Parent` only lets CUDA's compiler know the tile's place, so every tile converts to the plain one.
+// `Parent` only lets CUDA's compiler know the tile's place, so every tile converts to the plain
+// one.
 template <unsigned Size, class Parent = void>
 class thread_block_tile : public thread_block_tile<Size> {
  public:
@@ -167,15 +169,21 @@ class thread_block_tile<Size, void> : public thread_group {
         meta_rank_(parent_rank / Size),
         meta_size_((parent_size + Size - 1) / Size) {}
 
-  __device__ operator coalesced_group() const { return coalesced_group(lanes_, meta_rank_, meta_size_); }
+  __device__ operator coalesced_group() const {
+    return coalesced_group(lanes_, meta_rank_, meta_size_);
+  }
 
   __device__ static constexpr unsigned size() { return Size; }
   __device__ static constexpr unsigned num_threads() { return Size; }
   __device__ static unsigned thread_rank() { return thread_block::thread_rank() % Size; }
   __device__ unsigned meta_group_rank() const { return meta_rank_; }
   __device__ unsigned meta_group_size() const { return meta_size_; }
-  __device__ static bool spans_warps() { return Size > 16 && Size > static_cast<unsigned>(weft_port::warp_size()); }
-  __device__ static void sync() { spans_warps() ? weft_port::barrier() : weft_port::warp_barrier(); }
+  __device__ static bool spans_warps() {
+    return Size > 16 && Size > static_cast<unsigned>(weft_port::warp_size());
+  }
+  __device__ static void sync() {
+    spans_warps() ? weft_port::barrier() : weft_port::warp_barrier();
+  }
 
   template <class T>
   __device__ T shfl(T value, unsigned rank) const {
@@ -222,19 +230,21 @@ class thread_block_tile<Size, void> : public thread_group {
     return __match_all_sync(lanes_in_warp(), value, &all_match) >> first_lane();
   }
 
-  static constexpr bool kMaySpanWarps = Size > (WEFT_PORT_WARP_SIZE == 0 ? 16 : WEFT_PORT_WARP_SIZE);
+  static constexpr bool kMaySpanWarps =
+      Size > (WEFT_PORT_WARP_SIZE == 0 ? 16 : WEFT_PORT_WARP_SIZE);
 
   // Joins one value from each of the tile's warps.
   template <class T, class Join>
   __device__ static T join_warps(T value, const Join& join) {
     const int warps = Size / weft_port::warp_size();
     const int first = weft_port::warp_id() / warps * warps;
-    return weft_port::detail::exchange_in_block(
-        weft_port::lane_id() == 0, weft_port::warp_id(), value, [&](const T* slots) {
-          T total = slots[first];
-          for (int warp = 1; warp < warps; ++warp) total = join(total, slots[first + warp]);
-          return total;
-        });
+    return weft_port::detail::exchange_in_block(weft_port::lane_id() == 0, weft_port::warp_id(),
+                                                value, [&](const T* slots) {
+                                                  T total = slots[first];
+                                                  for (int warp = 1; warp < warps; ++warp)
+                                                    total = join(total, slots[first + warp]);
+                                                  return total;
+                                                });
   }
 
  private:
@@ -294,7 +304,8 @@ __device__ coalesced_group labeled_partition(const thread_group& parent, Label l
   const uint64_t lanes = __match_any_sync(parent.lanes(), label);
   const int leader = __builtin_ctzll(lanes);
   const uint64_t leaders = __ballot_sync(parent.lanes(), weft_port::lane_id() == leader);
-  return coalesced_group(lanes, __popcll(leaders & ((uint64_t{1} << leader) - 1)), __popcll(leaders));
+  return coalesced_group(lanes, __popcll(leaders & ((uint64_t{1} << leader) - 1)),
+                         __popcll(leaders));
 }
 
 __device__ inline coalesced_group binary_partition(const thread_group& parent, bool predicate) {
@@ -322,7 +333,8 @@ __device__ void invoke_one(const Group& group, Function&& function, Arguments&&.
 }
 
 template <class Group, class Function, class... Arguments>
-__device__ auto invoke_one_broadcast(const Group& group, Function&& function, Arguments&&... arguments) {
+__device__ auto invoke_one_broadcast(const Group& group, Function&& function,
+                                     Arguments&&... arguments) {
   std::decay_t<decltype(function(static_cast<Arguments&&>(arguments)...))> result{};
   if (group.thread_rank() == 0) result = function(static_cast<Arguments&&>(arguments)...);
   return group.shfl(result, 0);

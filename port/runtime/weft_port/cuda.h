@@ -21,7 +21,4 @@
 #endif
 
 #include "common/rewrites.h"
-
-#if __has_include("common/device_library.h")
 #include "common/device_library.h"
-#endif

@@ -23,24 +23,40 @@ using nv_bfloat162 = __nv_bfloat162;
 
 WEFT_PORT_EACH_ROUNDING(WEFT_PORT_TO_NARROW, __float2bfloat16, weft_port::narrow::Bfloat, float)
 WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, short, __short2bfloat16, __bfloat162short)
-WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, unsigned short, __ushort2bfloat16, __bfloat162ushort)
+WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, unsigned short, __ushort2bfloat16,
+                             __bfloat162ushort)
 WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, int, __int2bfloat16, __bfloat162int)
 WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, unsigned, __uint2bfloat16, __bfloat162uint)
 WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, long long, __ll2bfloat16, __bfloat162ll)
-WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, unsigned long long, __ull2bfloat16, __bfloat162ull)
+WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Bfloat, unsigned long long, __ull2bfloat16,
+                             __bfloat162ull)
 
 __host__ __device__ inline __nv_bfloat16 __float2bfloat16(float a) { return a; }
 __host__ __device__ inline __nv_bfloat16 __double2bfloat16(double a) { return a; }
 __host__ __device__ inline float __bfloat162float(__nv_bfloat16 a) { return a; }
-__host__ __device__ inline signed char __bfloat162char_rz(__nv_bfloat16 a) { return static_cast<signed char>(a); }
-__host__ __device__ inline unsigned char __bfloat162uchar_rz(__nv_bfloat16 a) { return static_cast<unsigned char>(a); }
-__host__ __device__ inline short __bfloat16_as_short(__nv_bfloat16 a) { return static_cast<short>(a.bits()); }
+__host__ __device__ inline signed char __bfloat162char_rz(__nv_bfloat16 a) {
+  return static_cast<signed char>(a);
+}
+__host__ __device__ inline unsigned char __bfloat162uchar_rz(__nv_bfloat16 a) {
+  return static_cast<unsigned char>(a);
+}
+__host__ __device__ inline short __bfloat16_as_short(__nv_bfloat16 a) {
+  return static_cast<short>(a.bits());
+}
 __host__ __device__ inline unsigned short __bfloat16_as_ushort(__nv_bfloat16 a) { return a.bits(); }
-__host__ __device__ inline __nv_bfloat16 __ushort_as_bfloat16(unsigned short a) { return __nv_bfloat16_raw{a}; }
-__host__ __device__ inline __nv_bfloat16 __short_as_bfloat16(short a) { return __ushort_as_bfloat16(a); }
+__host__ __device__ inline __nv_bfloat16 __ushort_as_bfloat16(unsigned short a) {
+  return __nv_bfloat16_raw{a};
+}
+__host__ __device__ inline __nv_bfloat16 __short_as_bfloat16(short a) {
+  return __ushort_as_bfloat16(a);
+}
 
-__host__ __device__ inline __nv_bfloat162 make_bfloat162(__nv_bfloat16 x, __nv_bfloat16 y) { return {x, y}; }
-__host__ __device__ inline __nv_bfloat162 __halves2bfloat162(__nv_bfloat16 x, __nv_bfloat16 y) { return {x, y}; }
+__host__ __device__ inline __nv_bfloat162 make_bfloat162(__nv_bfloat16 x, __nv_bfloat16 y) {
+  return {x, y};
+}
+__host__ __device__ inline __nv_bfloat162 __halves2bfloat162(__nv_bfloat16 x, __nv_bfloat16 y) {
+  return {x, y};
+}
 __host__ __device__ inline __nv_bfloat162 __bfloat162bfloat162(__nv_bfloat16 a) { return {a, a}; }
 __host__ __device__ inline __nv_bfloat162 __float2bfloat162_rn(float a) { return {a, a}; }
 __host__ __device__ inline __nv_bfloat162 __floats2bfloat162_rn(float x, float y) { return {x, y}; }
@@ -50,5 +66,9 @@ __host__ __device__ inline __nv_bfloat16 __low2bfloat16(__nv_bfloat162 a) { retu
 __host__ __device__ inline __nv_bfloat16 __high2bfloat16(__nv_bfloat162 a) { return a.y; }
 __host__ __device__ inline __nv_bfloat162 __low2bfloat162(__nv_bfloat162 a) { return {a.x, a.x}; }
 __host__ __device__ inline __nv_bfloat162 __high2bfloat162(__nv_bfloat162 a) { return {a.y, a.y}; }
-__host__ __device__ inline __nv_bfloat162 __lows2bfloat162(__nv_bfloat162 a, __nv_bfloat162 b) { return {a.x, b.x}; }
-__host__ __device__ inline __nv_bfloat162 __highs2bfloat162(__nv_bfloat162 a, __nv_bfloat162 b) { return {a.y, b.y}; }
+__host__ __device__ inline __nv_bfloat162 __lows2bfloat162(__nv_bfloat162 a, __nv_bfloat162 b) {
+  return {a.x, b.x};
+}
+__host__ __device__ inline __nv_bfloat162 __highs2bfloat162(__nv_bfloat162 a, __nv_bfloat162 b) {
+  return {a.y, b.y};
+}

@@ -35,8 +35,12 @@ WEFT_PORT_NARROW_CONVERSIONS(weft_port::narrow::Half, unsigned long long, __ull2
 __host__ __device__ inline __half __float2half(float a) { return a; }
 __host__ __device__ inline __half __double2half(double a) { return a; }
 __host__ __device__ inline float __half2float(__half a) { return a; }
-__host__ __device__ inline signed char __half2char_rz(__half a) { return static_cast<signed char>(a); }
-__host__ __device__ inline unsigned char __half2uchar_rz(__half a) { return static_cast<unsigned char>(a); }
+__host__ __device__ inline signed char __half2char_rz(__half a) {
+  return static_cast<signed char>(a);
+}
+__host__ __device__ inline unsigned char __half2uchar_rz(__half a) {
+  return static_cast<unsigned char>(a);
+}
 __host__ __device__ inline short __half_as_short(__half a) { return static_cast<short>(a.bits()); }
 __host__ __device__ inline unsigned short __half_as_ushort(__half a) { return a.bits(); }
 __host__ __device__ inline __half __ushort_as_half(unsigned short a) { return __half_raw{a}; }

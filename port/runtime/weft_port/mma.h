@@ -1,6 +1,6 @@
 // nvcuda::wmma without matrix units. An accumulator is cut into 8x8 tiles, of which lane l holds
-// row l / 4 and the columns 2 * (l % 4) and the next, as on NVIDIA's GPUs. CUDA leaves the layout of
-// the other operands open, so here a lane holds all of each row of A and column of B that its
+// row l / 4 and the columns 2 * (l % 4) and the next, as on NVIDIA's GPUs. CUDA leaves the layout
+// of the other operands open, so here a lane holds all of each row of A and column of B that its
 // sums need, and a product moves nothing between lanes. Their `num_elements` is larger than CUDA's.
 #pragma once
 
@@ -81,17 +81,21 @@ __device__ Sum factor(Stored value) {
 namespace nvcuda::wmma {
 
 template <class Fragment>
-__device__ void fill_fragment(Fragment& part, const typename Fragment::storage_element_type& value) {
+__device__ void fill_fragment(Fragment& part,
+                              const typename Fragment::storage_element_type& value) {
   for (auto& element : part.x) element = value;
 }
 
 template <class Use, int M, int N, int K, class T, class Layout, class Stored>
 __device__ void load_matrix_sync(fragment<Use, M, N, K, T, Layout>& part, const Stored* matrix,
                                  unsigned stride,
-                                 layout_t layout = std::is_same_v<Layout, row_major> ? mem_row_major : mem_col_major) {
+                                 layout_t layout = std::is_same_v<Layout, row_major>
+                                                       ? mem_row_major
+                                                       : mem_col_major) {
   weft_port::warp_barrier();
   for (int i = 0; i < part.num_elements; ++i) {
-    part.x[i] = matrix[weft_port::detail::fragment_offset<Use, M, K>(i, stride, layout == mem_row_major)];
+    part.x[i] =
+        matrix[weft_port::detail::fragment_offset<Use, M, K>(i, stride, layout == mem_row_major)];
   }
   weft_port::warp_barrier();
 }
@@ -101,7 +105,8 @@ __device__ void store_matrix_sync(T* matrix, const fragment<accumulator, M, N, K
                                   unsigned stride, layout_t layout) {
   weft_port::warp_barrier();
   for (int i = 0; i < part.num_elements; ++i) {
-    matrix[weft_port::detail::fragment_offset<accumulator, M, K>(i, stride, layout == mem_row_major)] = part.x[i];
+    matrix[weft_port::detail::fragment_offset<accumulator, M, K>(
+        i, stride, layout == mem_row_major)] = part.x[i];
   }
   weft_port::warp_barrier();
 }

@@ -138,7 +138,8 @@ void expect_product() {
   for (int at = 0; at < kCells; ++at) {
     const int row = at % kStride, column = at / kStride;
     int expected = 2 * cell(2, row * kStride + column);
-    for (int k = 0; k < K; ++k) expected += cell(0, row * kStride + k) * cell(1, column * kStride + k);
+    for (int k = 0; k < K; ++k)
+      expected += cell(0, row * kStride + k) * cell(1, column * kStride + k);
     EXPECT_EQ(static_cast<float>(d[at]), row < M && column < N ? expected : 0);
   }
 }

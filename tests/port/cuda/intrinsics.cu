@@ -61,21 +61,25 @@ __global__ void check_math(int* failed_lines) {
   CHECK(__float2int_rn(hidden(2.5f)) == 2 && __float2int_rd(hidden(-0.5f)) == -1);
   CHECK(__float2int_rz(hidden(3e9f)) == INT_MAX && __float2uint_ru(hidden(-7.0f)) == 0);
   CHECK(__float2int_rn(nan) == 0 && __float2ll_rn(nan) == LLONG_MIN);
-  CHECK(__int2float_rz(hidden(INT_MAX)) == 0x1.fffffep30f && __int2float_ru(hidden(0x1000001)) == 0x1000002);
+  CHECK(__int2float_rz(hidden(INT_MAX)) == 0x1.fffffep30f &&
+        __int2float_ru(hidden(0x1000001)) == 0x1000002);
   CHECK(__double2float_rd(hidden(1e300)) == CUDART_MAX_NORMAL_F);
   CHECK(__hiloint2double(hidden(0x3ff00000), -1) == 0x1.00000ffffffffp0);
   CHECK(__fadd_rn(__fmul_rn(hidden(0x1.001p0f), hidden(0x1.001p0f)), hidden(-1.0f)) == 0x1p-11f);
 
   CHECK(sinpif(hidden(3.0f)) == 0 && cospi(hidden(1e15 + 1)) == -1 && sinpi(hidden(-0.5)) == -1);
-  CHECK(is_near(rsqrtf(hidden(2.0f)), CUDART_SQRT_HALF, 3e-7) && is_near(rcbrt(hidden(8.0)), 0.5, 1e-15));
+  CHECK(is_near(rsqrtf(hidden(2.0f)), CUDART_SQRT_HALF, 3e-7) &&
+        is_near(rcbrt(hidden(8.0)), 0.5, 1e-15));
   CHECK(is_near(erfinv(hidden(0.5)), 0.47693627620446987, 1e-14));
   CHECK(is_near(normcdfinv(hidden(0.975)), 1.959963984540054, 1e-14));
   CHECK(is_near(erfc(erfcinv(hidden(1e-200))), 1e-200, 1e-12) && isinf(erfinvf(hidden(1.0f))));
   CHECK(is_near(erfcx(hidden(10.0)), 0.056140992743822586, 1e-14));
   CHECK(is_near(normcdff(hidden(-1.0f)), 0.15865525393145705, 1e-6));
   CHECK(is_near(norm3df(hidden(2e30f), 3e30f, 6e30f), 7e30, 1e-6));
-  CHECK(is_near(__expf(hidden(1.0f)), 2.718281828, 1e-6) && is_near(exp10f(hidden(3.0f)), 1e3, 1e-6));
-  CHECK(is_near(__logf(hidden(10.0f)), CUDART_LNT, 1e-6) && is_near(__powf(hidden(2.0f), 5), 32, 1e-5));
+  CHECK(is_near(__expf(hidden(1.0f)), 2.718281828, 1e-6) &&
+        is_near(exp10f(hidden(3.0f)), 1e3, 1e-6));
+  CHECK(is_near(__logf(hidden(10.0f)), CUDART_LNT, 1e-6) &&
+        is_near(__powf(hidden(2.0f), 5), 32, 1e-5));
   float sine, cosine;
   sincosf(hidden(CUDART_PI_F / 6), &sine, &cosine);
   CHECK(is_near(sine, 0.5, 1e-6) && is_near(cosine * cosine, 0.75, 1e-6));
@@ -93,7 +97,8 @@ __global__ void check_narrow_floats(int* failed_lines) {
   pair = __hfma2(pair, pair, __half2half2(one)) * pair;
   CHECK(__low2float(pair) == 4.875f && __high2float(pair) == -10);
   CHECK(__hgt2_mask(pair, __float2half2_rn(0)) == 0xffff && !__hbgt2(pair, __float2half2_rn(0)));
-  CHECK(__hmax(nan, one) == one && __hisnan(__hmax_nan(nan, one)) && __hisinf(-one / (one - one)) == -1);
+  CHECK(__hmax(nan, one) == one && __hisnan(__hmax_nan(nan, one)) &&
+        __hisinf(-one / (one - one)) == -1);
   CHECK(!__hne(nan, one) && __hneu(nan, one) && one < one + one && __hmul(2.0f, one) == half(2));
   CHECK(__half2int_rn(__hadd(one, half(1.5f))) == 2 && static_cast<int>(-one) == -1);
   CHECK(__half2float(__int2half_rz(hidden(100000))) == 65504 && hsqrt(half(9) * one) == half(3));
@@ -114,7 +119,7 @@ void functions_give_the_documented_values() {
 constexpr int kHostModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_UPWARD, FE_DOWNWARD};
 constexpr int kOperations = 5;
 
-#define IN_EACH_MODE(name, ...)        \
+#define IN_EACH_MODE(name, ...)    \
   *out++ = name##_rn(__VA_ARGS__); \
   *out++ = name##_rz(__VA_ARGS__); \
   *out++ = name##_ru(__VA_ARGS__); \
@@ -159,7 +164,8 @@ template <class T>
 void arithmetic_rounds_as_the_host_does() {
   using Limits = std::numeric_limits<T>;
   constexpr int kCount = 96;
-  std::vector<T> values{0, 1, 3, Limits::max(), Limits::min(), Limits::denorm_min(), Limits::infinity()};
+  std::vector<T> values{
+      0, 1, 3, Limits::max(), Limits::min(), Limits::denorm_min(), Limits::infinity()};
   std::mt19937 random(1);
   while (values.size() < kCount / 2) {
     const int range = values.size() % 2 ? 8 : Limits::max_exponent;
@@ -173,7 +179,8 @@ void arithmetic_rounds_as_the_host_does() {
   size_t at = 0;
   for (const T actual : out.read()) {
     const size_t pair = at / 4 / kOperations;
-    const T expected = on_the_host(at / 4 % kOperations, kHostModes[at % 4], values[pair / kCount], values[pair % kCount]);
+    const T expected = on_the_host(at / 4 % kOperations, kHostModes[at % 4], values[pair / kCount],
+                                   values[pair % kCount]);
     ++at;
     if (std::isnan(expected) && std::isnan(actual)) continue;
     EXPECT_EQ(actual, expected);
@@ -197,7 +204,8 @@ void narrow_floats_round_between_their_neighbours() {
     const int fraction_bits = is_half ? 10 : 7, bias = is_half ? 15 : 127;
     const int one = 1 << fraction_bits, infinity = (2 * bias + 1) * one;
     const auto value_of = [&](int bits) {
-      return std::ldexp(bits % one + (bits < one ? 0 : one), std::max(bits / one, 1) - bias - fraction_bits);
+      return std::ldexp(bits % one + (bits < one ? 0 : one),
+                        std::max(bits / one, 1) - bias - fraction_bits);
     };
     std::vector<float> values, expected;
     for (int bits = 0; bits < infinity; ++bits) {
@@ -217,7 +225,8 @@ void narrow_floats_round_between_their_neighbours() {
     const std::vector<float> actual = out.read();
     for (size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(actual[i], expected[i]);
     for (size_t i = 0; i < values.size(); ++i) {
-      const float on_host = is_half ? float{__float2half(values[i])} : float{__float2bfloat16(values[i])};
+      const float on_host =
+          is_half ? float{__float2half(values[i])} : float{__float2bfloat16(values[i])};
       EXPECT_EQ(on_host, expected[4 * i]);
     }
   }

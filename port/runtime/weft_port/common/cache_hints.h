@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "warp.h"
+#include "primitives.h"
 
 namespace weft_port::detail {
 
@@ -26,10 +26,10 @@ __device__ T load_afresh(const T* address) {
 
 }  // namespace weft_port::detail
 
-#define WEFT_PORT_LOAD(name, value)    \
-  template <class T>                   \
+#define WEFT_PORT_LOAD(name, value)     \
+  template <class T>                    \
   __device__ T name(const T* address) { \
-    return value;                      \
+    return value;                       \
   }
 WEFT_PORT_LOAD(__ldg, *address)
 WEFT_PORT_LOAD(__ldca, *address)

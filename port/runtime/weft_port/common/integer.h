@@ -113,17 +113,17 @@ __device__ unsigned dot(unsigned a, unsigned b, unsigned sum) {
 
 }  // namespace weft_port::detail
 
-#define WEFT_PORT_DOT(name, T, A, B, PartOfA, PartOfB, shift)                       \
-  __device__ inline T name(A a, B b, T c) {                                         \
-    return weft_port::detail::dot<PartOfA, PartOfB>(                                \
+#define WEFT_PORT_DOT(name, T, A, B, PartOfA, PartOfB, shift)                            \
+  __device__ inline T name(A a, B b, T c) {                                              \
+    return weft_port::detail::dot<PartOfA, PartOfB>(                                     \
         __builtin_bit_cast(unsigned, a), __builtin_bit_cast(unsigned, b) >> (shift), c); \
   }
-#define WEFT_PORT_DOTS(T, Shorts, Bytes, Short, Byte)           \
-  WEFT_PORT_DOT(__dp4a, T, T, T, Byte, Byte, 0)                 \
-  WEFT_PORT_DOT(__dp4a, T, Bytes, Bytes, Byte, Byte, 0)         \
-  WEFT_PORT_DOT(__dp2a_lo, T, T, T, Short, Byte, 0)             \
-  WEFT_PORT_DOT(__dp2a_lo, T, Shorts, Bytes, Short, Byte, 0)    \
-  WEFT_PORT_DOT(__dp2a_hi, T, T, T, Short, Byte, 16)            \
+#define WEFT_PORT_DOTS(T, Shorts, Bytes, Short, Byte)        \
+  WEFT_PORT_DOT(__dp4a, T, T, T, Byte, Byte, 0)              \
+  WEFT_PORT_DOT(__dp4a, T, Bytes, Bytes, Byte, Byte, 0)      \
+  WEFT_PORT_DOT(__dp2a_lo, T, T, T, Short, Byte, 0)          \
+  WEFT_PORT_DOT(__dp2a_lo, T, Shorts, Bytes, Short, Byte, 0) \
+  WEFT_PORT_DOT(__dp2a_hi, T, T, T, Short, Byte, 16)         \
   WEFT_PORT_DOT(__dp2a_hi, T, Shorts, Bytes, Short, Byte, 16)
 WEFT_PORT_DOTS(int, short2, char4, int16_t, int8_t)
 WEFT_PORT_DOTS(unsigned, ushort2, uchar4, uint16_t, uint8_t)
@@ -131,16 +131,16 @@ WEFT_PORT_DOTS(unsigned, ushort2, uchar4, uint16_t, uint8_t)
 #undef WEFT_PORT_DOTS
 
 // The functions on two 16-bit or four 8-bit parts of a word. `value` is one part of the result.
-#define WEFT_PORT_ON_PARTS(name, Type, value, ...)                                        \
-  __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) {    \
-    using Part = Type;                                                                    \
-    return weft_port::detail::each_part<Part>(                                            \
+#define WEFT_PORT_ON_PARTS(name, Type, value, ...)                                           \
+  __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) {       \
+    using Part = Type;                                                                       \
+    return weft_port::detail::each_part<Part>(                                               \
         first, __VA_ARGS__ + 0, [](int a, [[maybe_unused]] int b) -> int { return value; }); \
   }
-#define WEFT_PORT_SIGNED(name, ...)                      \
+#define WEFT_PORT_SIGNED(name, ...)                 \
   WEFT_PORT_ON_PARTS(name##2, int16_t, __VA_ARGS__) \
   WEFT_PORT_ON_PARTS(name##4, int8_t, __VA_ARGS__)
-#define WEFT_PORT_UNSIGNED(name, ...)                     \
+#define WEFT_PORT_UNSIGNED(name, ...)                \
   WEFT_PORT_ON_PARTS(name##2, uint16_t, __VA_ARGS__) \
   WEFT_PORT_ON_PARTS(name##4, uint8_t, __VA_ARGS__)
 

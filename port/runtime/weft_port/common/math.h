@@ -6,17 +6,18 @@
 #include <type_traits>
 
 #include "overload.h"
+#include "rounding.h"
 
 // As in CUDA these are no templates, so they win over std::min, and mixed signs compare unsigned.
-#define WEFT_PORT_MIN_MAX(min, max, T, A, B)                                          \
+#define WEFT_PORT_MIN_MAX(min, max, T, A, B)                                                    \
   WEFT_PORT_PREFERRED T min(A a, B b) { return static_cast<T>(a) < static_cast<T>(b) ? a : b; } \
   WEFT_PORT_PREFERRED T max(A a, B b) { return static_cast<T>(a) < static_cast<T>(b) ? b : a; }
-#define WEFT_PORT_INTEGER_MIN_MAX(T)                               \
-  WEFT_PORT_MIN_MAX(min, max, T, T, T)                             \
+#define WEFT_PORT_INTEGER_MIN_MAX(T)                              \
+  WEFT_PORT_MIN_MAX(min, max, T, T, T)                            \
   WEFT_PORT_MIN_MAX(min, max, unsigned T, unsigned T, unsigned T) \
   WEFT_PORT_MIN_MAX(min, max, unsigned T, unsigned T, T)          \
   WEFT_PORT_MIN_MAX(min, max, unsigned T, T, unsigned T)
-#define WEFT_PORT_FLOAT_MIN_MAX(T, A, B)                                   \
+#define WEFT_PORT_FLOAT_MIN_MAX(T, A, B)                                \
   WEFT_PORT_PREFERRED T min(A a, B b) { return std::fmin(T{a}, T{b}); } \
   WEFT_PORT_PREFERRED T max(A a, B b) { return std::fmax(T{a}, T{b}); }
 WEFT_PORT_INTEGER_MIN_MAX(int)
@@ -99,13 +100,14 @@ __host__ __device__ T length(int count, const T* values) {
 }  // namespace weft_port::math
 
 // Defines name(double), name(float) and namef(float). `parameters` and the body may use T.
-#define WEFT_PORT_MATH_FOR(Type, name, parameters, ...)     \
-  WEFT_PORT_PREFERRED auto name parameters(Type) {           \
-    using T [[maybe_unused]] = Type;                         \
-    using namespace weft_port::math;                         \
-    return __VA_ARGS__;                                      \
+#define WEFT_PORT_MATH_FOR(Type, name, parameters, ...) \
+  WEFT_PORT_PREFERRED auto name parameters(Type) {      \
+    using T [[maybe_unused]] = Type;                    \
+    using namespace weft_port::rounding;                \
+    using namespace weft_port::math;                    \
+    return __VA_ARGS__;                                 \
   }
-#define WEFT_PORT_MATH(name, float_name, ...) \
+#define WEFT_PORT_MATH(name, float_name, ...)   \
   WEFT_PORT_MATH_FOR(double, name, __VA_ARGS__) \
   WEFT_PORT_MATH_FOR(float, name, __VA_ARGS__)  \
   WEFT_PORT_MATH_FOR(float, float_name, __VA_ARGS__)
@@ -114,18 +116,20 @@ __host__ __device__ T length(int count, const T* values) {
 #define WEFT_PORT_XYZ(T) (T x, T y, T z)
 #define WEFT_PORT_XYZW(T) (T x, T y, T z, T w)
 #define WEFT_PORT_ARRAY(T) (int count, const T* values)
-#define WEFT_PORT_X_TO_TWO(T) (T x, T* sine, T* cosine)
+#define WEFT_PORT_X_TO_TWO(T) (T x, T * sine, T * cosine)
 
 WEFT_PORT_MATH(rsqrt, rsqrtf, WEFT_PORT_X, 1 / std::sqrt(x))
 WEFT_PORT_MATH(rcbrt, rcbrtf, WEFT_PORT_X, 1 / std::cbrt(x))
 WEFT_PORT_MATH(sinpi, sinpif, WEFT_PORT_X, sine_of_half_turns(x, 0))
 WEFT_PORT_MATH(cospi, cospif, WEFT_PORT_X, sine_of_half_turns(x, 1))
-WEFT_PORT_MATH(sincospi, sincospif, WEFT_PORT_X_TO_TWO, void((*sine = sinpi(x), *cosine = cospi(x))))
+WEFT_PORT_MATH(sincospi, sincospif, WEFT_PORT_X_TO_TWO,
+               void((*sine = sinpi(x), *cosine = cospi(x))))
 WEFT_PORT_MATH(erfcx, erfcxf, WEFT_PORT_X, static_cast<T>(scaled_erfc(x)))
 WEFT_PORT_MATH(erfinv, erfinvf, WEFT_PORT_X, static_cast<T>(inverse_erf(x)))
 WEFT_PORT_MATH(erfcinv, erfcinvf, WEFT_PORT_X, static_cast<T>(inverse_erfc(x)))
 WEFT_PORT_MATH(normcdf, normcdff, WEFT_PORT_X, static_cast<T>(std::erfc(-x / kRootOfTwo) / 2))
-WEFT_PORT_MATH(normcdfinv, normcdfinvf, WEFT_PORT_X, static_cast<T>(-kRootOfTwo * inverse_erfc(2.0 * x)))
+WEFT_PORT_MATH(normcdfinv, normcdfinvf, WEFT_PORT_X,
+               static_cast<T>(-kRootOfTwo* inverse_erfc(2.0 * x)))
 WEFT_PORT_MATH(rhypot, rhypotf, WEFT_PORT_XY, 1 / std::hypot(x, y))
 WEFT_PORT_MATH(norm3d, norm3df, WEFT_PORT_XYZ, std::hypot(std::hypot(x, y), z))
 WEFT_PORT_MATH(rnorm3d, rnorm3df, WEFT_PORT_XYZ, 1 / norm3d(x, y, z))
@@ -136,8 +140,13 @@ WEFT_PORT_MATH(rnorm, rnormf, WEFT_PORT_ARRAY, 1 / length(count, values))
 
 #ifndef __HIP__
 // glibc declares these, but SYCL's device library lacks them.
+WEFT_PORT_MATH(lrint, lrintf, WEFT_PORT_X, to_integer<long, kNearest>(x))
+WEFT_PORT_MATH(llrint, llrintf, WEFT_PORT_X, to_integer<long long, kNearest>(x))
+WEFT_PORT_MATH(lround, lroundf, WEFT_PORT_X, to_integer<long, kTowardZero>(std::round(x)))
+WEFT_PORT_MATH(llround, llroundf, WEFT_PORT_X, to_integer<long long, kTowardZero>(std::round(x)))
 WEFT_PORT_MATH(exp10, exp10f, WEFT_PORT_X, sycl::exp10(x))
-WEFT_PORT_MATH(sincos, sincosf, WEFT_PORT_X_TO_TWO, void((*sine = std::sin(x), *cosine = std::cos(x))))
+WEFT_PORT_MATH(sincos, sincosf, WEFT_PORT_X_TO_TWO,
+               void((*sine = std::sin(x), *cosine = std::cos(x))))
 #endif
 
 #undef WEFT_PORT_MATH_FOR
@@ -173,5 +182,7 @@ WEFT_PORT_PREFERRED float __powf(float x, float y) { return std::pow(x, y); }
 WEFT_PORT_PREFERRED float __sinf(float x) { return std::sin(x); }
 WEFT_PORT_PREFERRED float __cosf(float x) { return std::cos(x); }
 WEFT_PORT_PREFERRED float __tanf(float x) { return std::tan(x); }
-WEFT_PORT_PREFERRED void __sincosf(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
+WEFT_PORT_PREFERRED void __sincosf(float x, float* sine, float* cosine) {
+  sincosf(x, sine, cosine);
+}
 #endif

@@ -101,7 +101,8 @@ template <class Format>
 struct alignas(4) Pair {
   Pair() = default;
   __host__ __device__ constexpr Pair(Number<Format> x, Number<Format> y) : x(x), y(y) {}
-  __host__ __device__ constexpr Pair(RawPair<Format> raw) : x(Raw<Format>{raw.x}), y(Raw<Format>{raw.y}) {}
+  __host__ __device__ constexpr Pair(RawPair<Format> raw)
+      : x(Raw<Format>{raw.x}), y(Raw<Format>{raw.y}) {}
   __host__ __device__ constexpr operator RawPair<Format>() const { return {x.bits(), y.bits()}; }
 
   Number<Format> x, y;
@@ -118,7 +119,8 @@ __host__ __device__ inline float fused(Number<Half> a, Number<Half> b, Number<Ha
 __host__ __device__ inline float fused(Number<Bfloat> a, Number<Bfloat> b, Number<Bfloat> c) {
   const float product = float{a} * float{b};
   const float sum = std::fma(float{a}, float{b}, float{c});
-  return rounding::to_odd(sum, std::isinf(product) ? 0 : rounding::sum_error<float>(product, c, sum));
+  return rounding::to_odd(sum,
+                          std::isinf(product) ? 0 : rounding::sum_error<float>(product, c, sum));
 }
 
 // A NaN loses, and -0 is below +0.

@@ -40,41 +40,42 @@ using AnyPair = std::type_identity_t<Pair<Format>>;
   __host__ __device__ WEFT_PORT_PAIR pair_name(WEFT_PORT_PAIR a) {    \
     return {name(a.x), name(a.y)};                                    \
   }
-#define WEFT_PORT_OF_TWO(Result, name, value)                                \
-  template <class A, class B, class N = weft_port::narrow::NumberOf<A, B>>   \
-  __host__ __device__ Result name(A first, B second) {                       \
-    const float a = N(first), b = N(second);                                 \
-    return value;                                                            \
+#define WEFT_PORT_OF_TWO(Result, name, value)                              \
+  template <class A, class B, class N = weft_port::narrow::NumberOf<A, B>> \
+  __host__ __device__ Result name(A first, B second) {                     \
+    const float a = N(first), b = N(second);                               \
+    return value;                                                          \
   }
-#define WEFT_PORT_BINARY(name, pair_name, value)                                           \
-  WEFT_PORT_OF_TWO(N, name, value)                                                         \
-  template <class F>                                                                       \
+#define WEFT_PORT_BINARY(name, pair_name, value)                                         \
+  WEFT_PORT_OF_TWO(N, name, value)                                                       \
+  template <class F>                                                                     \
   __host__ __device__ WEFT_PORT_PAIR pair_name(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b) { \
-    return {name(a.x, b.x), name(a.y, b.y)};                                               \
-  }
-#define WEFT_PORT_FUSED(name, pair_name, value)                                          \
-  template <class A, class B, class C, class N = weft_port::narrow::NumberOf<A, B, C>>   \
-  __host__ __device__ N name(A a, B b, C c) {                                            \
-    const float sum = weft_port::narrow::fused(N(a), N(b), N(c));                        \
-    return value;                                                                        \
-  }                                                                                      \
-  template <class F>                                                                     \
-  __host__ __device__ WEFT_PORT_PAIR pair_name(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b, WEFT_PORT_ANY_PAIR c) { \
-    return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)};                                   \
-  }
-#define WEFT_PORT_COMPARISON(name, both_name, value)                                     \
-  WEFT_PORT_OF_TWO(bool, name, value)                                                    \
-  template <class F>                                                                     \
-  __host__ __device__ WEFT_PORT_PAIR name##2(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b) { \
     return {name(a.x, b.x), name(a.y, b.y)};                                             \
-  }                                                                                      \
-  template <class F>                                                                     \
+  }
+#define WEFT_PORT_FUSED(name, pair_name, value)                                        \
+  template <class A, class B, class C, class N = weft_port::narrow::NumberOf<A, B, C>> \
+  __host__ __device__ N name(A a, B b, C c) {                                          \
+    const float sum = weft_port::narrow::fused(N(a), N(b), N(c));                      \
+    return value;                                                                      \
+  }                                                                                    \
+  template <class F>                                                                   \
+  __host__ __device__ WEFT_PORT_PAIR pair_name(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b, \
+                                               WEFT_PORT_ANY_PAIR c) {                 \
+    return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)};                                 \
+  }
+#define WEFT_PORT_COMPARISON(name, both_name, value)                                   \
+  WEFT_PORT_OF_TWO(bool, name, value)                                                  \
+  template <class F>                                                                   \
+  __host__ __device__ WEFT_PORT_PAIR name##2(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b) { \
+    return {name(a.x, b.x), name(a.y, b.y)};                                           \
+  }                                                                                    \
+  template <class F>                                                                   \
   __host__ __device__ unsigned name##2_mask(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b) {  \
-    return (name(a.x, b.x) ? 0xffff : 0) | (name(a.y, b.y) ? 0xffff0000 : 0);            \
-  }                                                                                      \
-  template <class F>                                                                     \
+    return (name(a.x, b.x) ? 0xffff : 0) | (name(a.y, b.y) ? 0xffff0000 : 0);          \
+  }                                                                                    \
+  template <class F>                                                                   \
   __host__ __device__ bool both_name(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b) {         \
-    return name(a.x, b.x) && name(a.y, b.y);                                             \
+    return name(a.x, b.x) && name(a.y, b.y);                                           \
   }
 
 WEFT_PORT_UNARY(__hneg, __hneg2, -a)
@@ -110,7 +111,8 @@ WEFT_PORT_BINARY(__hmul_sat, __hmul2_sat, __saturatef((a * b)))
 WEFT_PORT_BINARY(__hmin, __hmin2, weft_port::narrow::least(a, b))
 WEFT_PORT_BINARY(__hmax, __hmax2, weft_port::narrow::greatest(a, b))
 WEFT_PORT_BINARY(__hmin_nan, __hmin2_nan, a != a || b != b ? NAN : weft_port::narrow::least(a, b))
-WEFT_PORT_BINARY(__hmax_nan, __hmax2_nan, a != a || b != b ? NAN : weft_port::narrow::greatest(a, b))
+WEFT_PORT_BINARY(__hmax_nan, __hmax2_nan,
+                 a != a || b != b ? NAN : weft_port::narrow::greatest(a, b))
 
 WEFT_PORT_FUSED(__hfma, __hfma2, sum)
 WEFT_PORT_FUSED(__hfma_sat, __hfma2_sat, __saturatef(sum))
@@ -144,7 +146,8 @@ __host__ __device__ int __hisinf(WEFT_PORT_NUMBER a) {
 
 // a * b + c, on complex numbers.
 template <class F>
-__host__ __device__ WEFT_PORT_PAIR __hcmadd(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b, WEFT_PORT_ANY_PAIR c) {
+__host__ __device__ WEFT_PORT_PAIR __hcmadd(WEFT_PORT_PAIR a, WEFT_PORT_ANY_PAIR b,
+                                            WEFT_PORT_ANY_PAIR c) {
   return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
 }
 
@@ -163,7 +166,8 @@ __host__ __device__ WEFT_PORT_PAIR __lowhigh2highlow(WEFT_PORT_PAIR a) {
 
 // A pair is added in one step, which is more than CUDA promises.
 template <class F>
-__device__ WEFT_PORT_NUMBER atomicAdd(WEFT_PORT_NUMBER* address, std::type_identity_t<WEFT_PORT_NUMBER> value) {
+__device__ WEFT_PORT_NUMBER atomicAdd(WEFT_PORT_NUMBER* address,
+                                      std::type_identity_t<WEFT_PORT_NUMBER> value) {
   return weft_port::atomic_update<weft_port::Order::Relaxed, weft_port::Scope::Device>(
       address, [value](WEFT_PORT_NUMBER old) { return __hadd(old, value); });
 }
@@ -185,22 +189,22 @@ __device__ WEFT_PORT_PAIR atomicAdd(WEFT_PORT_PAIR* address, WEFT_PORT_ANY_PAIR 
 // Operators are templates, so that a program's own win. Numbers compare by converting to float.
 namespace weft_port::narrow {
 
-#define WEFT_PORT_OPERATOR(symbol, assigning, function, pair_function)                 \
-  template <class F>                                                                   \
-  __host__ __device__ Number<F> operator symbol(Number<F> a, Number<F> b) {            \
-    return function(a, b);                                                             \
-  }                                                                                    \
-  template <class F>                                                                   \
-  __host__ __device__ Pair<F> operator symbol(Pair<F> a, Pair<F> b) {                  \
-    return pair_function(a, b);                                                        \
-  }                                                                                    \
-  template <class F, class B>                                                          \
-  __host__ __device__ Number<F>& operator assigning(Number<F>& a, B b) {               \
-    return a = function(a, b);                                                         \
-  }                                                                                    \
-  template <class F>                                                                   \
-  __host__ __device__ Pair<F>& operator assigning(Pair<F>& a, AnyPair<F> b) {          \
-    return a = pair_function(a, b);                                                    \
+#define WEFT_PORT_OPERATOR(symbol, assigning, function, pair_function)        \
+  template <class F>                                                          \
+  __host__ __device__ Number<F> operator symbol(Number<F> a, Number<F> b) {   \
+    return function(a, b);                                                    \
+  }                                                                           \
+  template <class F>                                                          \
+  __host__ __device__ Pair<F> operator symbol(Pair<F> a, Pair<F> b) {         \
+    return pair_function(a, b);                                               \
+  }                                                                           \
+  template <class F, class B>                                                 \
+  __host__ __device__ Number<F>& operator assigning(Number<F>& a, B b) {      \
+    return a = function(a, b);                                                \
+  }                                                                           \
+  template <class F>                                                          \
+  __host__ __device__ Pair<F>& operator assigning(Pair<F>& a, AnyPair<F> b) { \
+    return a = pair_function(a, b);                                           \
   }
 WEFT_PORT_OPERATOR(+, +=, __hadd, __hadd2)
 WEFT_PORT_OPERATOR(-, -=, __hsub, __hsub2)
@@ -221,27 +225,50 @@ WEFT_PORT_PAIR_COMPARISON(>, __hbgt2)
 WEFT_PORT_PAIR_COMPARISON(>=, __hbge2)
 #undef WEFT_PORT_PAIR_COMPARISON
 
-#define WEFT_PORT_UNARY_OPERATORS(Kind, negate, ...)                           \
-  template <class F> __host__ __device__ Kind<F> operator+(Kind<F> a) { return a; }          \
-  template <class F> __host__ __device__ Kind<F> operator-(Kind<F> a) { return negate(a); }  \
-  template <class F> __host__ __device__ Kind<F>& operator++(Kind<F>& a) { return a += Kind<F>(__VA_ARGS__); } \
-  template <class F> __host__ __device__ Kind<F>& operator--(Kind<F>& a) { return a -= Kind<F>(__VA_ARGS__); } \
-  template <class F> __host__ __device__ Kind<F> operator++(Kind<F>& a, int) { const Kind<F> old = a; ++a; return old; } \
-  template <class F> __host__ __device__ Kind<F> operator--(Kind<F>& a, int) { const Kind<F> old = a; --a; return old; }
+#define WEFT_PORT_UNARY_OPERATORS(Kind, negate, ...)        \
+  template <class F>                                        \
+  __host__ __device__ Kind<F> operator+(Kind<F> a) {        \
+    return a;                                               \
+  }                                                         \
+  template <class F>                                        \
+  __host__ __device__ Kind<F> operator-(Kind<F> a) {        \
+    return negate(a);                                       \
+  }                                                         \
+  template <class F>                                        \
+  __host__ __device__ Kind<F>& operator++(Kind<F>& a) {     \
+    return a += Kind<F>(__VA_ARGS__);                       \
+  }                                                         \
+  template <class F>                                        \
+  __host__ __device__ Kind<F>& operator--(Kind<F>& a) {     \
+    return a -= Kind<F>(__VA_ARGS__);                       \
+  }                                                         \
+  template <class F>                                        \
+  __host__ __device__ Kind<F> operator++(Kind<F>& a, int) { \
+    const Kind<F> old = a;                                  \
+    ++a;                                                    \
+    return old;                                             \
+  }                                                         \
+  template <class F>                                        \
+  __host__ __device__ Kind<F> operator--(Kind<F>& a, int) { \
+    const Kind<F> old = a;                                  \
+    --a;                                                    \
+    return old;                                             \
+  }
 WEFT_PORT_UNARY_OPERATORS(Number, __hneg, 1)
 WEFT_PORT_UNARY_OPERATORS(Pair, __hneg2, 1, 1)
 #undef WEFT_PORT_UNARY_OPERATORS
 
 }  // namespace weft_port::narrow
 
-// For cuda_fp16.h and cuda_bf16.h: conversions between a format and the integer T, in each rounding.
-#define WEFT_PORT_TO_NARROW(name, mode, Format, T)                     \
+// For cuda_fp16.h and cuda_bf16.h: conversions between a format and the integer T, in each
+// rounding.
+#define WEFT_PORT_TO_NARROW(name, mode, Format, T)                             \
   __host__ __device__ inline weft_port::narrow::Number<Format> name(T value) { \
-    return weft_port::narrow::rounded<Format, mode>(value);            \
+    return weft_port::narrow::rounded<Format, mode>(value);                    \
   }
-#define WEFT_PORT_FROM_NARROW(name, mode, Format, T)                    \
+#define WEFT_PORT_FROM_NARROW(name, mode, Format, T)                           \
   __host__ __device__ inline T name(weft_port::narrow::Number<Format> value) { \
-    return weft_port::rounding::to_integer<T, mode, float>(value);      \
+    return weft_port::rounding::to_integer<T, mode, float>(value);             \
   }
 #define WEFT_PORT_NARROW_CONVERSIONS(Format, T, to_narrow, from_narrow) \
   WEFT_PORT_EACH_ROUNDING(WEFT_PORT_TO_NARROW, to_narrow, Format, T)    \

@@ -73,8 +73,8 @@ __host__ __device__ T sum_error(T a, T b, T sum) {
 }  // namespace weft_port::rounding
 
 // Calls `define(name_with_suffix, mode, ...)` for CUDA's four suffixes.
-#define WEFT_PORT_EACH_ROUNDING(define, name, ...)                   \
-  define(name##_rn, weft_port::rounding::kNearest, __VA_ARGS__)      \
-  define(name##_rz, weft_port::rounding::kTowardZero, __VA_ARGS__)   \
-  define(name##_ru, weft_port::rounding::kUp, __VA_ARGS__)           \
-  define(name##_rd, weft_port::rounding::kDown, __VA_ARGS__)
+#define WEFT_PORT_EACH_ROUNDING(define, name, ...)                     \
+  define(name##_rn, weft_port::rounding::kNearest, __VA_ARGS__)        \
+      define(name##_rz, weft_port::rounding::kTowardZero, __VA_ARGS__) \
+          define(name##_ru, weft_port::rounding::kUp, __VA_ARGS__)     \
+              define(name##_rd, weft_port::rounding::kDown, __VA_ARGS__)

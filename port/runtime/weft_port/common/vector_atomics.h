@@ -1,8 +1,8 @@
 // atomicAdd on vectors of floats. As in CUDA, each element is atomic by itself.
 #pragma once
 
+#include "primitives.h"
 #include "vector_types.h"
-#include "warp.h"
 
 namespace weft_port::detail {
 
@@ -23,9 +23,9 @@ __device__ float4 add_elements(float4* at, float4 value) {
 }  // namespace weft_port::detail
 
 // Templates, so that a program may keep an overload of its own.
-#define WEFT_PORT_VECTOR_ADD(name, scope, T)                                       \
-  template <class = void>                                                          \
-  __device__ T name(T* address, T value) {                                         \
+#define WEFT_PORT_VECTOR_ADD(name, scope, T)                                         \
+  template <class = void>                                                            \
+  __device__ T name(T* address, T value) {                                           \
     return weft_port::detail::add_elements<weft_port::Scope::scope>(address, value); \
   }
 WEFT_PORT_VECTOR_ADD(atomicAdd_block, Block, float2)

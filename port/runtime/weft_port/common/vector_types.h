@@ -4,24 +4,24 @@
 
 #include <type_traits>
 
-#define WEFT_PORT_VECTOR4(name, T, alignment)                                  \
-  struct alignas(alignment) name {                                             \
-    T x, y, z, w;                                                              \
-  };                                                                           \
+#define WEFT_PORT_VECTOR4(name, T, alignment) \
+  struct alignas(alignment) name {            \
+    T x, y, z, w;                             \
+  };                                          \
   __host__ __device__ constexpr name make_##name(T x, T y, T z, T w) { return {x, y, z, w}; }
 
-#define WEFT_PORT_VECTORS(name, T)                                                      \
-  struct name##1 { T x; };                                                              \
-  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                    \
-  struct name##3 { T x, y, z; };                                                        \
-  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };         \
-  __host__ __device__ constexpr name##1 make_##name##1(T x) { return {x}; }             \
-  __host__ __device__ constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }     \
+#define WEFT_PORT_VECTORS(name, T)                                                          \
+  struct name##1 { T x; };                                                                  \
+  struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                        \
+  struct name##3 { T x, y, z; };                                                            \
+  struct alignas(sizeof(T) < 4 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; };             \
+  __host__ __device__ constexpr name##1 make_##name##1(T x) { return {x}; }                 \
+  __host__ __device__ constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }         \
   __host__ __device__ constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
   __host__ __device__ constexpr name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
 
-#define WEFT_PORT_WIDE_VECTORS(name, T)  \
-  WEFT_PORT_VECTORS(name, T)             \
+#define WEFT_PORT_WIDE_VECTORS(name, T) \
+  WEFT_PORT_VECTORS(name, T)            \
   WEFT_PORT_VECTOR4(name##4_16a, T, 16) \
   WEFT_PORT_VECTOR4(name##4_32a, T, 32)
 

@@ -6,7 +6,8 @@
 namespace cooperative_groups {
 
 template <class Group, class T>
-__device__ void memcpy_async(const Group& group, T* to, size_t to_count, const T* from, size_t from_count) {
+__device__ void memcpy_async(const Group& group, T* to, size_t to_count, const T* from,
+                             size_t from_count) {
   for (size_t i = group.thread_rank(); i < min(to_count, from_count); i += group.size()) {
     __builtin_memcpy(to + i, from + i, sizeof(T));
   }

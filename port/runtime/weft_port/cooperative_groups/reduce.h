@@ -5,9 +5,9 @@
 
 namespace cooperative_groups {
 
-#define WEFT_PORT_JOIN(name, value)                             \
-  template <class T>                                            \
-  struct name {                                                 \
+#define WEFT_PORT_JOIN(name, value)                           \
+  template <class T>                                          \
+  struct name {                                               \
     __device__ T operator()(T a, T b) const { return value; } \
   };
 WEFT_PORT_JOIN(plus, a + b)

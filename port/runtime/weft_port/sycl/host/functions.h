@@ -3,6 +3,8 @@
 
 #include "devices.h"
 
+#include "../../common/launch_config.h"
+
 // SYCL tells neither a kernel's registers nor its static shared memory, so those are 0.
 struct cudaFuncAttributes {
   size_t sharedSizeBytes, constSizeBytes, localSizeBytes;
@@ -14,72 +16,6 @@ enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
   cudaFuncAttributePreferredSharedMemoryCarveout,
 };
-
-enum cudaSharedCarveout {
-  cudaSharedmemCarveoutDefault = -1,
-  cudaSharedmemCarveoutMaxL1 = 0,
-  cudaSharedmemCarveoutMaxShared = 100,
-};
-
-enum cudaFuncCache {
-  cudaFuncCachePreferNone,
-  cudaFuncCachePreferShared,
-  cudaFuncCachePreferL1,
-  cudaFuncCachePreferEqual,
-};
-
-enum cudaSharedMemConfig {
-  cudaSharedMemBankSizeDefault,
-  cudaSharedMemBankSizeFourByte,
-  cudaSharedMemBankSizeEightByte,
-};
-
-enum cudaAccessProperty {
-  cudaAccessPropertyNormal,
-  cudaAccessPropertyStreaming,
-  cudaAccessPropertyPersisting,
-};
-
-struct cudaAccessPolicyWindow {
-  void* base_ptr;
-  size_t num_bytes;
-  float hitRatio;
-  cudaAccessProperty hitProp, missProp;
-};
-
-// Only attributes that change speed and not results, so a launch may pass over them.
-enum cudaLaunchAttributeID {
-  cudaLaunchAttributeIgnore = 0,
-  cudaLaunchAttributeAccessPolicyWindow = 1,
-  cudaStreamAttributeAccessPolicyWindow = 1,
-  cudaLaunchAttributeProgrammaticStreamSerialization = 6,
-  cudaLaunchAttributePriority = 8,
-};
-
-union cudaLaunchAttributeValue {
-  cudaAccessPolicyWindow accessPolicyWindow;
-  int programmaticStreamSerializationAllowed;
-  int priority;
-};
-
-using cudaStreamAttrID = cudaLaunchAttributeID;
-using cudaStreamAttrValue = cudaLaunchAttributeValue;
-
-struct cudaLaunchAttribute {
-  cudaLaunchAttributeID id;
-  cudaLaunchAttributeValue val;
-};
-
-struct cudaLaunchConfig_t {
-  dim3 gridDim, blockDim;
-  size_t dynamicSmemBytes;
-  cudaStream_t stream;
-  cudaLaunchAttribute* attrs;
-  unsigned numAttrs;
-};
-
-inline constexpr unsigned cudaOccupancyDefault = 0;
-inline constexpr unsigned cudaOccupancyDisableCachingOverride = 1;
 
 namespace weft_port::detail {
 

@@ -1,0 +1,59 @@
+// CUDA's errors are HIP's, so cudaGetErrorName spells them as HIP does.
+#pragma once
+
+#include "../api.h"
+
+#define cudaError hipError_t
+#define cudaError_t hipError_t
+#define cudaSuccess hipSuccess
+#define cudaGetLastError hipGetLastError
+#define cudaPeekAtLastError hipPeekAtLastError
+#define cudaGetErrorName hipGetErrorName
+#define cudaGetErrorString hipGetErrorString
+
+#define cudaErrorAssert hipErrorAssert
+#define cudaErrorCapturedEvent hipErrorCapturedEvent
+#define cudaErrorGraphExecUpdateFailure hipErrorGraphExecUpdateFailure
+#define cudaErrorHostMemoryAlreadyRegistered hipErrorHostMemoryAlreadyRegistered
+#define cudaErrorHostMemoryNotRegistered hipErrorHostMemoryNotRegistered
+#define cudaErrorIllegalAddress hipErrorIllegalAddress
+#define cudaErrorIllegalState hipErrorIllegalState
+#define cudaErrorInsufficientDriver hipErrorInsufficientDriver
+#define cudaErrorInvalidConfiguration hipErrorInvalidConfiguration
+#define cudaErrorInvalidDevice hipErrorInvalidDevice
+#define cudaErrorInvalidDeviceFunction hipErrorInvalidDeviceFunction
+#define cudaErrorInvalidDevicePointer hipErrorInvalidDevicePointer
+#define cudaErrorInvalidMemcpyDirection hipErrorInvalidMemcpyDirection
+#define cudaErrorInvalidPitchValue hipErrorInvalidPitchValue
+#define cudaErrorInvalidSymbol hipErrorInvalidSymbol
+#define cudaErrorInvalidValue hipErrorInvalidValue
+#define cudaErrorLaunchFailure hipErrorLaunchFailure
+#define cudaErrorLaunchOutOfResources hipErrorLaunchOutOfResources
+#define cudaErrorMissingConfiguration hipErrorMissingConfiguration
+#define cudaErrorNoDevice hipErrorNoDevice
+#define cudaErrorNotReady hipErrorNotReady
+#define cudaErrorNotSupported hipErrorNotSupported
+#define cudaErrorPeerAccessAlreadyEnabled hipErrorPeerAccessAlreadyEnabled
+#define cudaErrorPeerAccessNotEnabled hipErrorPeerAccessNotEnabled
+#define cudaErrorPeerAccessUnsupported hipErrorPeerAccessUnsupported
+#define cudaErrorSetOnActiveProcess hipErrorSetOnActiveProcess
+#define cudaErrorStreamCaptureInvalidated hipErrorStreamCaptureInvalidated
+#define cudaErrorStreamCaptureIsolation hipErrorStreamCaptureIsolation
+#define cudaErrorStreamCaptureMerge hipErrorStreamCaptureMerge
+#define cudaErrorStreamCaptureUnjoined hipErrorStreamCaptureUnjoined
+#define cudaErrorStreamCaptureUnmatched hipErrorStreamCaptureUnmatched
+#define cudaErrorStreamCaptureUnsupported hipErrorStreamCaptureUnsupported
+#define cudaErrorUnknown hipErrorUnknown
+#define cudaErrorUnsupportedLimit hipErrorUnsupportedLimit
+#define cudaErrorMemoryAllocation hipErrorOutOfMemory
+#define cudaErrorInitializationError hipErrorNotInitialized
+#define cudaErrorInvalidResourceHandle hipErrorInvalidHandle
+#define cudaErrorCudartUnloading hipErrorDeinitialized
+#define cudaErrorLaunchTimeout hipErrorLaunchTimeOut
+#define cudaErrorNoKernelImageForDevice hipErrorNoBinaryForGpu
+
+// HIP never returns these, but programs compare with them.
+inline constexpr auto cudaErrorInvalidHostPointer = static_cast<hipError_t>(16);
+inline constexpr auto cudaErrorDevicesUnavailable = static_cast<hipError_t>(46);
+inline constexpr auto cudaErrorMisalignedAddress = static_cast<hipError_t>(716);
+inline constexpr auto cudaErrorNotPermitted = static_cast<hipError_t>(800);

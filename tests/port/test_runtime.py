@@ -13,7 +13,7 @@ def built(out, name, *arguments):
     return build("sycl", out) / name
 
 
-@pytest.mark.parametrize("name", ["execution", "runtime_api"])
+@pytest.mark.parametrize("name", ["execution", "runtime_api", "intrinsics", "groups"])
 def test_a_program_passes_unedited(tmp_path, name):
     assert run(built(tmp_path, name, PROGRAMS / f"{name}.cu")).endswith("PASSED\n")
 

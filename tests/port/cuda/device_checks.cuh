@@ -4,7 +4,7 @@
 #include "expect.cuh"
 
 // In a kernel with the parameter `int* failed_lines`.
-#define CHECK(...) (void)((__VA_ARGS__) || (failed_lines[__LINE__] = 1))
+#define CHECK(...) (void)((__VA_ARGS__) ? 0 : ++failed_lines[__LINE__])
 
 // Hides a constant, so that the device computes the result and not the compiler.
 template <class T>

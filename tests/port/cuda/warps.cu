@@ -28,6 +28,8 @@ enum Result {
   kLeast,
   kOr,
   kThroughMemory,
+  kFromOneLane,
+  kInOneWarp,
   kResults
 };
 
@@ -72,6 +74,22 @@ __global__ void exercise(long long* out) {
   slots[threadIdx.x] = value;
   __syncwarp();
   row[kThroughMemory] = slots[threadIdx.x ^ (Width - 1)];
+
+  int total = 0;
+  for (int turn = 0; turn < 4; ++turn) {
+    __syncwarp();
+    if (lane == Width - 1) slots[threadIdx.x / Width * Width] = value + turn;
+    __syncwarp();
+    total += slots[threadIdx.x / Width * Width];
+  }
+  row[kFromOneLane] = total;
+
+  __syncthreads();
+  if (threadIdx.x < Width / 2) {
+    slots[lane] = 2 * value;
+    __syncwarp(kLow);
+    row[kInOneWarp] = slots[lane ^ 1];
+  }
 }
 
 void check_thread(const long long* row, int thread, int width) {
@@ -108,6 +126,8 @@ void check_thread(const long long* row, int thread, int width) {
   EXPECT_EQ(row[kLeast], least);
   EXPECT_EQ(row[kOr], ored);
   EXPECT_EQ(row[kThroughMemory], at(width - 1 - lane));
+  EXPECT_EQ(row[kFromOneLane], 4 * at(width - 1) + 6);
+  EXPECT_EQ(row[kInOneWarp], thread < width / 2 ? 2 * at(lane ^ 1) : 0);
 }
 
 void lanes_exchange_values() {

@@ -178,11 +178,9 @@ inline int barrier_count(bool predicate) {
   return sycl::reduce_over_group(detail::work_item().get_group(), int{predicate}, sycl::plus<>());
 }
 
-// The lanes of a sub-group run in step, so only their memory accesses need ordering. SYCL's own
-// sub-group barrier may not be called under a branch.
-inline void warp_barrier() {
-  sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::sub_group);
-}
+// Among the active lanes. A fence is not enough: the compiler may give lanes that took different
+// branches their own copies of what follows it.
+inline void warp_barrier() { sycl::group_barrier(detail::work_item().get_sub_group()); }
 
 #if WEFT_PORT_WARP_SIZE == 0
 inline int warp_size() {

@@ -4,9 +4,7 @@ find_path(WEFT_CLANG_INCLUDE clang/Tooling/Tooling.h PATHS ${WEFT_LLVM_HOME}/inc
 find_path(WEFT_LLVM_INCLUDE llvm/Support/JSON.h PATHS ${WEFT_LLVM_HOME}/include NO_DEFAULT_PATH)
 find_library(WEFT_CLANG_LIBRARY clang-cpp PATHS ${WEFT_LLVM_HOME}/lib NO_DEFAULT_PATH)
 find_library(WEFT_LLVM_LIBRARY LLVM PATHS ${WEFT_LLVM_HOME}/lib NO_DEFAULT_PATH)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/ptx/CMakeLists.txt)
-  add_subdirectory(ptx)
-endif()
+add_subdirectory(ptx)
 if(NOT (WEFT_CLANG_INCLUDE AND WEFT_LLVM_INCLUDE AND WEFT_CLANG_LIBRARY AND WEFT_LLVM_LIBRARY))
   message(STATUS "weft-port needs Clang 22's libraries; `make port` installs them")
   return()
@@ -31,16 +29,13 @@ set_source_files_properties(${program} PROPERTIES UNITY_GROUP program)
 target_compile_options(weft-port PRIVATE $<$<CONFIG:Release>:-Og>)
 target_include_directories(weft-port PRIVATE .)
 target_include_directories(weft-port SYSTEM PRIVATE ${WEFT_CLANG_INCLUDE})
-target_link_libraries(weft-port PRIVATE ${WEFT_CLANG_LIBRARY} ${WEFT_LLVM_LIBRARY} CLI11::CLI11
-                      fmt::fmt)
+target_link_libraries(weft-port PRIVATE weft_port_ptx ${WEFT_CLANG_LIBRARY} ${WEFT_LLVM_LIBRARY}
+                      CLI11::CLI11 fmt::fmt)
 
-# The toolkit that this build found is the default for CUDA's headers.
-cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH cuda_home)
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=include
                 OUTPUT_VARIABLE compiler_include OUTPUT_STRIP_TRAILING_WHITESPACE)
 target_compile_definitions(weft-port PRIVATE
   WEFT_HOST_COMPILER_INCLUDE="${compiler_include}"
   WEFT_PORT_VERSION="${PROJECT_VERSION}"
-  WEFT_CUDA_HOME="${cuda_home}"
   WEFT_CLANG_PROGRAM="${WEFT_LLVM_HOME}/bin/clang++"
   WEFT_CLANG_RESOURCES="${WEFT_LLVM_HOME}/lib/clang/22")

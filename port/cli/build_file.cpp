@@ -80,10 +80,11 @@ if(NOT CMAKE_BUILD_TYPE AND PROJECT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   add_compile_options(-O2)
 endif()
 
-include(include/weft_port/{}/target.cmake)
+{}include(include/weft_port/{}/target.cmake)
 target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
 )",
                         kBuildFileMark, is_sycl ? "icpx" : "hipcc", has_c ? " C" : "",
+                        !is_sycl && project_.links_device_code ? "set(WEFT_PORT_RDC ON)\n" : "",
                         is_sycl ? "sycl" : "hip", project_.options.warp_size);
     add_targets();
     return text_;

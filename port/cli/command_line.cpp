@@ -1,6 +1,7 @@
 #include "cli/command_line.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/Program.h>
 
 #include <CLI/CLI.hpp>
 
@@ -59,12 +60,16 @@ fs::path find_cuda_headers(const std::string& given) {
       const char* value = std::getenv(name);
       return fs::path(value ? value : "");
     };
-    homes = {variable("CUDA_PATH"), variable("CUDA_HOME"), WEFT_CUDA_HOME, "/usr/local/cuda",
-             "/opt/cuda", "/usr"};
+    // The last two are where `make port` puts them.
+    homes = {variable("CUDA_PATH"), variable("CUDA_HOME"), "/usr/local/cuda",
+             "/opt/cuda", "/usr", variable("WEFT_DEPS") / "cuda", variable("HOME") / ".cache/weft-dev/cuda"};
+  }
+  if (const auto nvcc = llvm::sys::findProgramByName("nvcc"); nvcc && given.empty()) {
+    homes.insert(homes.begin() + 2, fs::canonical(*nvcc).parent_path().parent_path());
   }
   for (const fs::path& home : homes) {
     for (const fs::path& folder : {home, home / "include"}) {
-      if (!home.empty() && fs::exists(folder / "cuda_runtime.h")) return fs::canonical(folder);
+      if ((!given.empty() || home.is_absolute()) && fs::exists(folder / "cuda_runtime.h")) return fs::canonical(folder);
     }
   }
   throw UsageError(given.empty() ? "CUDA's headers are not installed; install the CUDA toolkit, "

@@ -65,7 +65,7 @@ class BarrierRewriter {
       const bool is_sure = spread_ > Spread::Unknown;
       unit_.report(cause_->getBeginLoc(),
                    {is_sure ? Severity::Error : Severity::Warning, "divergent-barrier",
-                    fmt::format("{} before a barrier, which SYCL does not allow, and line {} {}",
+                    fmt::format("{} before a barrier, which the target does not allow, and line {} {}",
                                 is_sure ? "threads of a block part here" : "threads may part here",
                                 unit_.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
                     fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
@@ -88,7 +88,10 @@ class BarrierRewriter {
     const bool matters = isa<ReturnStmt, GotoStmt>(statement) ? waits_later
                          : isa<ContinueStmt>(statement)       ? waits_in_turn
                                                               : chooses_barrier(statement);
-    if (matters && differs(statement)) {
+    // AMD's barriers count only the waves that are left, but a wave would wait in both arms.
+    const auto* branch = dyn_cast<IfStmt>(statement);
+    const bool is_hazard = unit_.is_sycl() || (branch && waits(branch->getThen()) && waits(branch->getElse()));
+    if (matters && is_hazard && differs(statement)) {
       causes_.insert(statement);
       if (divergence_.at(statement) >= spread_) cause_ = statement;
       spread_ = divergence_.at(cause_);

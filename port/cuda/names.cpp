@@ -88,8 +88,12 @@ class Names : public DynamicRecursiveASTVisitor {
     return DynamicRecursiveASTVisitor::TraverseLambdaExpr(lambda);
   }
 
-  bool VisitDeclRefExpr(DeclRefExpr* use) override { return check(use->getDecl(), use->getLocation()); }
+  bool VisitDeclRefExpr(DeclRefExpr* use) override {
+    note_if_elsewhere(use->getDecl());
+    return check(use->getDecl(), use->getLocation());
+  }
   bool VisitMemberExpr(MemberExpr* use) override {
+    note_if_elsewhere(use->getMemberDecl());
     return check(use->getMemberDecl(), use->getMemberLoc());
   }
   bool VisitUnresolvedLookupExpr(UnresolvedLookupExpr* use) override {
@@ -115,6 +119,18 @@ class Names : public DynamicRecursiveASTVisitor {
     if (!function->doesThisDeclarationHaveABody()) return;
     unit_.input.has_main |= function->isMain();
     if (is_on_device_ && function->getBody()) unit_.device_functions.push_back(function);
+  }
+
+  void note_if_elsewhere(const ValueDecl* used) {
+    if (!has_written<CUDADeviceAttr>(used) && !has_written<CUDAConstantAttr>(used)) return;
+    if (!is_on_device_ || used->isTemplated() || !unit_.is_users(used->getLocation())) return;
+    const auto* function = dyn_cast<FunctionDecl>(used);
+    const auto* variable = dyn_cast<VarDecl>(used);
+    if (function ? function->isDefined() || function->isTemplateInstantiation()
+                 : !variable || variable->getDefinition() || variable->hasAttr<CUDASharedAttr>()) {
+      return;
+    }
+    unit_.project.links_device_code = true;
   }
 
   // The C library has most of the math functions that CUDA declares again.

@@ -149,7 +149,7 @@ class Parse : public DiagnosticConsumer {
     expansions_->write_out();
     const Divergence divergence = find_divergence(unit);
     check_progress(unit, divergence);
-    if (unit.is_sycl()) rewrite_barriers(unit, divergence);
+    rewrite_barriers(unit, divergence);
     if (project_.options.warp_size != kCudaWarpSize) check_lane_counts(unit);
   }
 

@@ -78,6 +78,7 @@ class Project {
   // Device functions by name: where they are declared, and those that a file uses but lacks.
   std::multimap<std::string, std::pair<SourceFile*, size_t>> device_declarations;
   std::set<std::string> external_functions;
+  bool links_device_code = false;
 
  private:
   std::set<std::pair<Place, std::string>> said_;

@@ -22,7 +22,7 @@ void rewrite_assembly(Unit& unit, Expansions& expansions);
 // Locks, spin-waits and shuffles, where CUDA lets the lanes of a warp advance separately.
 void check_progress(Unit& unit, const Divergence& divergence);
 
-// Brings every thread of a block to every barrier. AMD's hardware does not need it.
+// Brings every thread of a block to the same barriers.
 void rewrite_barriers(Unit& unit, const Divergence& divergence);
 
 void check_lane_counts(Unit& unit);

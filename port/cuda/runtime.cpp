@@ -70,8 +70,7 @@ class Vocabulary {
 bool runtime_defines(Target target, std::string_view name) {
   if (target == Target::Hip) {
     static const Vocabulary hip("weft_port/sycl/");
-    // HIP's own headers have the rest of the device's functions, under CUDA's names.
-    if (hip.has(name) || name.starts_with("cuda")) return hip.has(name);
+    return hip.has(name);
   }
   static const Vocabulary sycl("weft_port/hip/");
   return sycl.has(name);

@@ -35,6 +35,7 @@ foreach(layer base formats text cache backend model sampling grammar config engi
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(examples)
+add_subdirectory(port)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

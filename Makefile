@@ -53,6 +53,12 @@ race-build: test-setup
 	@cmake --preset race --log-level=WARNING >/dev/null
 	cmake --build build/race -j $(shell nproc) --target weft
 
+.PHONY: port
+port:
+	@scripts/setup.sh build port
+	@cmake --preset release --log-level=WARNING >&2
+	@$(BUILD) --target weft-port >&2
+
 python-test: test-setup race-build
 	$(BUILD)
 	$(PYTHON) -m pytest

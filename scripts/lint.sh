@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$WEFT_DEPS/venv/bin
 
-find_cpp() { find include src tests examples bench -name "$1" -print0; }
+find_cpp() { find include src port tests examples bench -name "$1" -print0; }
 find_formatted() { for ending in h cpp cu cuh; do find_cpp "*.$ending"; done; }
 
 if [ "${1:-}" = --format ]; then

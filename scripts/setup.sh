@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each stage named: build, test, peer. Safe to run again.
+# Installs what is missing for each stage named: build, port, test, peer. Safe to run again.
 # Companions live outside the checkout, in WEFT_DEPS, so that every clone shares them.
 set -euo pipefail
 
@@ -16,6 +16,7 @@ test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
   libboost-context1.81-dev hipcc libamdhip64-dev rocm-device-libs
 )
+port_packages=(clang-22 libclang-22-dev libclang-cpp22-dev llvm-22-dev)
 
 say() { echo "setup: $*" >&2; }
 
@@ -73,7 +74,8 @@ install_cuda() {
   if has_recent_nvcc || is_current "$deps/cuda" "$pins"; then return; fi
   say "installing nvcc in $deps/cuda"
   scratch=$(mktemp -d "$deps/download.XXXXXX")
-  xargs "$deps/venv/bin/pip" install --quiet --no-deps --target "$scratch" <<<"$pins" >&2
+  /usr/bin/python3 -m venv "$scratch/venv"
+  xargs "$scratch/venv/bin/pip" install --quiet --no-deps --target "$scratch" <<<"$pins" >&2
   rm -rf "$deps/cuda"
   mv "$scratch"/nvidia/cu13 "$deps/cuda"
   rm -rf "$scratch"
@@ -161,7 +163,12 @@ for stage in "$@"; do
       unpack_source xgrammar "" xgrammar
       build_xgrammar
       ;;
+    port)
+      install_debian "${port_packages[@]}"
+      install_cuda
+      ;;
     test)
+      install_debian "${port_packages[@]}"
       install_debian "${test_packages[@]}"
       install_python
       install_cuda
@@ -169,6 +176,6 @@ for stage in "$@"; do
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;
-    *) say "unknown stage '$stage'; the stages are build, test and peer"; exit 2 ;;
+    *) say "unknown stage '$stage'; the stages are build, port, test and peer"; exit 2 ;;
   esac
 done

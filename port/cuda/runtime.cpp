@@ -70,7 +70,8 @@ class Vocabulary {
 bool runtime_defines(Target target, std::string_view name) {
   if (target == Target::Hip) {
     static const Vocabulary hip("weft_port/sycl/");
-    return hip.has(name);
+    // HIP has CUDA's keywords.
+    if (!name.ends_with("__")) return hip.has(name);
   }
   static const Vocabulary sycl("weft_port/hip/");
   return sycl.has(name);

@@ -1,6 +1,8 @@
 // The ways in which people write launches, kernels and variables. It is built with library.cu.
 #include <cuda_runtime.h>
 
+#include <cassert>
+
 #include "check.cuh"
 
 __device__ int tripled(int x);  // In library.cu.
@@ -77,6 +79,23 @@ __device__ int result_of(const Function& function) {
 
 __global__ void call_another_file(int* out) { out[threadIdx.x] = result_of(by_pass); }
 
+#define ADD(sum, x) asm("add.u32 %0, %0, %1;" : "+r"(sum) : "r"(x))
+#define APPLY(op, x, ...)                           \
+  do {                                              \
+    asm(op " %0, %0, %1;" : "+r"(x) : __VA_ARGS__); \
+    ADD(x, counter);                                \
+    assert(x > 0);                                  \
+  } while (0)
+
+template <int Shift>
+__global__ void assemble_in_macros(int* out) {
+  int x = threadIdx.x;
+  ADD(x, ENTRY(0));
+  APPLY("shl.b32", x, "n"(Shift));
+  APPLY("sub.s32", x, "r"(- -x / 2));
+  out[threadIdx.x] = x;
+}
+
 auto all(int value) {
   return [value](int) { return value; };
 }
@@ -113,5 +132,8 @@ int main() {
       [](int i) { return 4 - i + 5 + 20 + 107; });
   check("shared", 4, [](int* out) { declare_shared<<<1, 4, 16>>>(out); }, all(1113 + 16));
   check("another file", 4, [](int* out) { call_another_file<<<1, 4>>>(out); }, all(6));
+  check(
+      "asm in macros", 4, [](int* out) { assemble_in_macros<2><<<1, 4>>>(out); },
+      [](int i) { return (4 * (i + 1) + 5 + 1) / 2 + 5; });
   return failures;
 }

@@ -1,0 +1,63 @@
+// Turns inline PTX into C++ that calls <weft_port/ptx.h>.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::port::ptx {
+
+struct AsmOperand {
+  std::string constraint;  // As written: "=r", "+f", "n".
+  std::string expression;  // The source text between its parentheses.
+};
+
+struct AsmStatement {
+  std::string text;                  // After concatenation and escapes, with %0 and %% as written.
+  std::vector<AsmOperand> operands;  // Outputs first.
+  bool is_volatile = false;
+  bool clobbers_memory = false;
+};
+
+struct Problem {
+  bool is_error = true;
+  size_t offset = 0;  // In the statement's text.
+  std::string message;
+  std::string remedy;
+};
+
+struct Lowered {
+  // One statement without its semicolon, or nothing after an error. It may have several lines,
+  // indented from column 0, but has no comment and no directive.
+  std::string code;
+  // Declarations for the start of the function's body: registers that outlive the statement.
+  std::string prologue;
+  std::vector<Problem> problems;
+  std::vector<std::string> opcodes;
+  bool has_block_barrier = false;
+  bool has_warp_operation = false;  // It exchanges values between lanes.
+  bool assumes_32_lanes = false;
+};
+
+class Scopes;
+
+// Lowers the asm statements of one function, which must come in the order of the source, because a
+// statement may use the registers that an earlier one declared.
+class FunctionLowering {
+ public:
+  FunctionLowering();
+  FunctionLowering(FunctionLowering&&) noexcept;
+  FunctionLowering& operator=(FunctionLowering&&) noexcept;
+  ~FunctionLowering();
+
+  Lowered lower(const AsmStatement& statement);
+
+ private:
+  std::unique_ptr<Scopes> scopes_;
+};
+
+// The supported instructions, as a Markdown page.
+std::string coverage_page();
+
+}  // namespace weft::port::ptx

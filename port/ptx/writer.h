@@ -1,0 +1,22 @@
+// Writes a typed asm statement as C++.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ptx/typed.h"
+
+namespace weft::port::ptx {
+
+// An instruction, or a label's name in C++.
+using Step = std::variant<TypedInstruction, std::string>;
+
+std::string declaration_of(const Variable& variable);
+
+// A lone instruction becomes an expression where it can, and anything else a `do ... while (false)`
+// that binds each operand once, runs the steps, and stores the outputs.
+std::string write_statement(const AsmStatement& statement, const std::vector<Step>& steps,
+                            const std::vector<Variable>& variables);
+
+}  // namespace weft::port::ptx

@@ -1,5 +1,3 @@
-add_subdirectory(weft_kernels)
-
 # ptx/NAME.cu becomes the program ptx_NAME. They need a GPU to run, so only `ptx_originals` builds
 # them.
 if(NOT WEFT_CUDA)

@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 struct Arguments {
   std::string target;
   std::string warp_size = "32";
+  std::string warp_parameter;
   std::string report;
   std::string out;
   std::string in_root;
@@ -37,6 +38,9 @@ void add_options(CLI::App& app, Arguments& given) {
       ->type_name("DIR");
   app.add_option("--warp-size", given.warp_size, "Lanes in a warp. Default: 32")
       ->check(CLI::IsMember({"16", "32", "64", "native"}));
+  app.add_option("--warp-parameter", given.warp_parameter,
+                 "With native warps: the template parameter that is a kernel's width")
+      ->type_name("NAME");
   app.add_option("--report", given.report, "List what was migrated and what was not")
       ->check(CLI::IsMember({"text", "json"}));
   app.add_flag("--check", given.only_checks, "Only report; write nothing");
@@ -139,12 +143,16 @@ std::optional<Command> read_command_line(int argc, char** argv) {
   if (!given.in_root.empty() && !fs::is_directory(given.in_root)) {
     throw UsageError(fmt::format("--in-root: '{}' is not a folder", given.in_root));
   }
+  if (!given.warp_parameter.empty() && given.warp_size != "native") {
+    throw UsageError("--warp-parameter needs --warp-size native");
+  }
 
   Command command;
   command.options = {
       .target = given.target == "sycl" ? Target::Sycl : Target::Hip,
       .warp_size = given.warp_size == "native" ? kNativeWarpSize : std::stoi(given.warp_size),
-      .cuda_include = find_cuda_headers(given.cuda_include)};
+      .cuda_include = find_cuda_headers(given.cuda_include),
+      .warp_parameter = given.warp_parameter};
   command.inputs = gather_inputs(given, command.options.cuda_include);
   command.out = given.out;
   if (!given.in_root.empty()) command.in_root = fs::canonical(given.in_root);

@@ -39,6 +39,20 @@ Syntax read_syntax(const std::vector<clang::Token>& tokens, size_t keyword) {
   return syntax;
 }
 
+ptx::AsmStatement describe(const GCCAsmStmt* statement) {
+  ptx::AsmStatement source{.text = statement->getAsmString(), .is_volatile = statement->isVolatile()};
+  for (unsigned i = 0; i < statement->getNumOutputs(); ++i) {
+    source.operands.push_back({statement->getOutputConstraint(i), ""});
+  }
+  for (unsigned i = 0; i < statement->getNumInputs(); ++i) {
+    source.operands.push_back({statement->getInputConstraint(i), ""});
+  }
+  for (unsigned i = 0; i < statement->getNumClobbers(); ++i) {
+    source.clobbers_memory |= statement->getClobber(i) == "memory";
+  }
+  return source;
+}
+
 class Assembly {
  public:
   Assembly(Unit& unit, Expansions& expansions, const FunctionDecl* function)
@@ -91,20 +105,6 @@ class Assembly {
       code += c == '\n' ? " \\\n" : std::string(1, c);
     }
     unit_.replace(in_macro, code, at, "asm");
-  }
-
-  static ptx::AsmStatement describe(const GCCAsmStmt* statement) {
-    ptx::AsmStatement source{.text = statement->getAsmString(), .is_volatile = statement->isVolatile()};
-    for (unsigned i = 0; i < statement->getNumOutputs(); ++i) {
-      source.operands.push_back({statement->getOutputConstraint(i), ""});
-    }
-    for (unsigned i = 0; i < statement->getNumInputs(); ++i) {
-      source.operands.push_back({statement->getInputConstraint(i), ""});
-    }
-    for (unsigned i = 0; i < statement->getNumClobbers(); ++i) {
-      source.clobbers_memory |= statement->getClobber(i) == "memory";
-    }
-    return source;
   }
 
   // If a macro's definition spells all of the statement but for the operands' expressions, the
@@ -174,6 +174,10 @@ class Assembly {
 };
 
 }  // namespace
+
+bool assumes_32_lanes(const GCCAsmStmt* statement) {
+  return ptx::FunctionLowering().lower(describe(statement)).assumes_32_lanes;
+}
 
 void rewrite_assembly(Unit& unit, Expansions& expansions) {
   for (const FunctionDecl* function : unit.written_functions()) {

@@ -138,7 +138,11 @@ class Declarations : public DynamicRecursiveASTVisitor {
     const auto brace = [&](SourceLocation at) {
       return unit_.written(unit_.sources.getSpellingLoc(at));
     };
-    unit_.replace(brace(body->getLBracLoc()), fmt::format("{{ WEFT_KERNEL({}) {{", names),
+    const std::string width = only_warp_size(unit_, kernel);
+    const std::string opening =
+        width.empty() ? fmt::format("WEFT_KERNEL({})", names)
+                      : fmt::format("WEFT_KERNEL_FOR_WARP({}, {})", width, names);
+    unit_.replace(brace(body->getLBracLoc()), fmt::format("{{ {} {{", opening),
                   kernel->getLocation(), "kernel");
     if (const FileSpan end = brace(body->getRBracLoc())) end.file->edits.replace(end.span, "}; }");
   }

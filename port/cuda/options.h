@@ -15,6 +15,7 @@ struct Options {
   Target target = Target::Sycl;
   int warp_size = kCudaWarpSize;
   std::filesystem::path cuda_include;
+  std::string warp_parameter;  // The template parameter that is a kernel's width, if any.
 };
 
 // What matters of a compiler's command line. Paths are canonical.

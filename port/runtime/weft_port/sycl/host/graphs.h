@@ -1,8 +1,9 @@
-// The runtime API: graphs, captured or built by hand. A replay queues the nodes' commands one after
-// another, so it behaves as CUDA's does but saves little of the launches' cost.
+// The runtime API: graphs, captured or built by hand. A graph of kernels becomes a SYCL graph where
+// the device has those. Any other is replayed by queueing its nodes one after another.
 #pragma once
 
 #include "functions.h"
+#include "recorded_graph.h"
 #include "streams.h"
 #include "transfers.h"
 
@@ -75,6 +76,9 @@ struct CUgraphExec_st {
   std::vector<weft_port::detail::Command> commands;  // By node.
   std::vector<size_t> order;
   std::optional<sycl::event> last;  // Of its latest launch.
+
+  // All the commands as one, for each device that has launched them since they last changed.
+  std::map<const weft_port::detail::Device*, weft_port::detail::Command> recorded;
 };
 
 namespace weft_port::detail {
@@ -283,6 +287,7 @@ inline cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t runnable, cu
     require(output(node).graph == output(runnable).origin &&
             node->index < runnable->commands.size());
     require(node->command.type == cudaGraphNodeTypeKernel);
+    runnable->recorded.clear();
   });
   if (status != cudaSuccess) return status;
   return make_kernel_command(runnable->commands[node->index], kernel);
@@ -320,6 +325,7 @@ inline cudaError_t cudaGraphExecUpdate(cudaGraphExec_t runnable, cudaGraph_t gra
     output(outcome) = {fits ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged};
     require(fits, cudaErrorGraphExecUpdateFailure);
     runnable->commands = std::move(updated.commands);
+    runnable->recorded.clear();
   });
 }
 
@@ -353,7 +359,14 @@ inline cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t handle
     CUstream_st& stream = stream_of(handle);
     const bool is_captured = stream.point.is_open();
     if (runnable->last && !is_captured) stream.awaited.push_back(*runnable->last);
-    for (size_t node : runnable->order) stream.device->submit(stream, runnable->commands[node]);
+    Device& device = *stream.device;
+    if (!is_captured && can_record(device, runnable->commands)) {
+      Command& whole = runnable->recorded[&device];
+      if (whole.steps == 0) whole = record_graph(device, runnable->commands, runnable->order);
+      device.submit(stream, whole);
+    } else {
+      for (size_t node : runnable->order) device.submit(stream, runnable->commands[node]);
+    }
     if (!is_captured) runnable->last = stream.last;
   });
 }

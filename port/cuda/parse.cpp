@@ -41,6 +41,7 @@ template <class T> __device__ T __ldlu(const T*);
 __device__ void __nanosleep(unsigned);
 __device__ void cudaGridDependencySynchronize();
 __device__ void cudaTriggerProgrammaticLaunchCompletion();
+namespace weft_port { cudaError_t use_warp_size(int); }
 )";
 
 // Gives Clang the user's files with `<< <` joined.

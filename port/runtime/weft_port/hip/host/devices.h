@@ -106,6 +106,21 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, 
   return hipErrorInvalidValue;
 }
 
+namespace weft_port {
+
+// As on SYCL, but here a device has one width, so this only tells whether `size` is that or 0.
+inline cudaError_t use_warp_size(int size) {
+  int device = 0;
+  int own = 0;
+  if (const hipError_t status = hipGetDevice(&device)) return status;
+  if (const hipError_t status = cudaDeviceGetAttribute(&own, cudaDevAttrWarpSize, device)) {
+    return status;
+  }
+  return size == 0 || size == own ? hipSuccess : hipErrorInvalidValue;
+}
+
+}  // namespace weft_port
+
 // Every device has the same compute capability here, so only the memory is left to choose by.
 inline cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
   if (wanted == nullptr) return hipErrorInvalidValue;

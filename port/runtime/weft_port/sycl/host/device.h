@@ -57,6 +57,11 @@ class Device {
   sycl::context context() const { return service_.get_context(); }
   int ordinal() const { return ordinal_; }
   int warp_size() const { return warp_size_; }
+  void use_warp_size(int size) {
+    if (size == 0) size = choose_warp_size(sycl_);
+    require(size == warp_size_ || (WEFT_PORT_WARP_SIZE == 0 && runs_warps_of(sycl_, size)));
+    warp_size_ = size;
+  }
   size_t most_threads() const { return most_threads_; }
   size_t shared_bytes() const { return shared_bytes_; }
 
@@ -181,12 +186,14 @@ class Device {
     std::shared_ptr<void> memory;
   };
 
+  static bool runs_warps_of(const sycl::device& device, int size) {
+    const std::vector<size_t> sizes = device.get_info<sycl::info::device::sub_group_sizes>();
+    return (size == 16 || size == 32 || size == 64) && std::ranges::count(sizes, size) > 0;
+  }
+
   // A native build takes the width that the environment names, or else 32, 16 or 64.
   static int choose_warp_size(const sycl::device& device) {
-    const std::vector<size_t> sizes = device.get_info<sycl::info::device::sub_group_sizes>();
-    const auto has = [&](int size) {
-      return (size == 16 || size == 32 || size == 64) && std::ranges::count(sizes, size) > 0;
-    };
+    const auto has = [&](int size) { return runs_warps_of(device, size); };
     int size = WEFT_PORT_WARP_SIZE;
     if (size == 0) {
       const char* asked = std::getenv("WEFT_PORT_WARP_SIZE");

@@ -110,6 +110,16 @@ inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, 
   });
 }
 
+namespace weft_port {
+
+// Sets the width of the current device's later launches, or with 0 the one that it starts with.
+// Only a native build can change it.
+inline cudaError_t use_warp_size(int size) {
+  return detail::call([&] { detail::current_device().use_warp_size(size); });
+}
+
+}  // namespace weft_port
+
 // The devices are all of one kind.
 inline cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp*) {
   return cudaGetDevice(device);

@@ -1,9 +1,9 @@
 // gpu::Device on the CPU. Queued work runs only when the host waits for it.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -150,15 +150,6 @@ Memory reserve(const DeviceInfo& info, size_t bytes, Kind kind) {
   return {memory, release};
 }
 
-int width_from_environment() {
-  const char* text = std::getenv("WEFT_WARP_SIZE");
-  if (!text) return 32;
-  for (const int width : {16, 32, 64}) {
-    if (text == std::to_string(width)) return width;
-  }
-  fail("WEFT_WARP_SIZE is '{}', but must be 16, 32 or 64", text);
-}
-
 }  // namespace
 
 DeviceInfo emulator::describe_device(int warp_width, MatrixUnits units) {
@@ -203,12 +194,13 @@ void emulator::enqueue(Device& device, const char* name, const LaunchShape& shap
   submit(device, [launch] { run(launch); });
 }
 
-Device::Device(MatrixUnits most) {
+Device::Device(std::optional<MatrixUnits> most, int warp_width) {
   if (chosen_info) {
     info_ = *std::exchange(chosen_info, nullptr);
   } else {
-    const int width = width_from_environment();
-    info_ = emulator::describe_device(width, width == 32 ? most : MatrixUnits::None);
+    const int width = warp_width > 0 ? warp_width : 32;
+    const MatrixUnits own = width == 32 ? MatrixUnits::Warpgroup : MatrixUnits::None;
+    info_ = emulator::describe_device(width, std::min(own, most.value_or(own)));
   }
   stream_ = new Stream;
 }

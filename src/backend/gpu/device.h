@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,7 +13,7 @@
 // A GPU and its one in-order queue, in plain C++. Only the `.cu` files see a vendor's runtime.
 namespace weft::gpu {
 
-// The widest matrix instruction that a device runs natively. Each includes those before it.
+// The widest matrix instruction that a device uses. Each includes those before it.
 enum class MatrixUnits {
   None,       // Plain kernels, in f32.
   Warp,       // mma.sync, ldmatrix and cp.async, on warps of 32.
@@ -38,8 +39,9 @@ using Handle = std::shared_ptr<void>;  // An event or a graph.
 // Failures throw Error, with the runtime's own words.
 class Device {
  public:
-  // Fails if there is no driver or no GPU. `most` forbids wider matrix instructions.
-  explicit Device(MatrixUnits most = MatrixUnits::Warpgroup);
+  // Fails if there is no driver or no GPU. It takes the widest matrix instructions up to `most`,
+  // or without that the fastest. It takes warps of `warp_width` if it can run them.
+  explicit Device(std::optional<MatrixUnits> most = {}, int warp_width = 0);
   Device(const Device&) = delete;
   ~Device();
 

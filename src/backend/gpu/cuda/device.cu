@@ -16,6 +16,28 @@ void queue_copy(const Device& device, void* to, const void* from, size_t bytes,
   if (bytes > 0) check(cudaMemcpyAsync(to, from, bytes, kind, stream_of(device)), "a copy");
 }
 
+#ifdef WEFT_PORT
+
+std::string why_no_device(cudaError_t status) {
+#ifdef __HIP__
+  if (status == cudaErrorNoDevice) return "ROCm finds no AMD GPU; it needs access to /dev/kfd";
+#endif
+  return cudaGetErrorString(status);
+}
+
+void ask_for_warps_of(int width) {
+  if (weft_port::use_warp_size(width) == cudaSuccess) return;
+  cudaGetLastError();
+  check(weft_port::use_warp_size(0), "starting the device");
+}
+
+// On AMD and Intel, matrix instructions are emulated, which is slower than the plain kernels.
+MatrixUnits choose_units(const cudaDeviceProp& properties, std::optional<MatrixUnits> most) {
+  return most && properties.warpSize == 32 ? std::min(*most, MatrixUnits::Warp) : MatrixUnits::None;
+}
+
+#else
+
 // The runtime gives one message for a driver that is missing and one that is too old.
 std::string why_no_device(cudaError_t status) {
   if (status != cudaErrorInsufficientDriver) return cudaGetErrorString(status);
@@ -27,6 +49,15 @@ std::string why_no_device(cudaError_t status) {
          major(CUDART_VERSION);
 }
 
+void ask_for_warps_of(int) {}  // NVIDIA has one width.
+
+MatrixUnits choose_units(const cudaDeviceProp& properties, std::optional<MatrixUnits> most) {
+  const MatrixUnits own = properties.major == 9 ? MatrixUnits::Warpgroup : MatrixUnits::Warp;
+  return std::min(own, most.value_or(own));
+}
+
+#endif
+
 }  // namespace
 
 void check(cudaError_t status, const char* doing) {
@@ -35,21 +66,21 @@ void check(cudaError_t status, const char* doing) {
   fail_on_device(doing, cudaGetErrorString(status));
 }
 
-Device::Device(MatrixUnits most) {
+Device::Device(std::optional<MatrixUnits> most, int warp_width) {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess) fail_to_find_device(why_no_device(status));
+  ask_for_warps_of(warp_width);
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, 0), "describing the device");
   if (properties.major < kOldestMajor) {
     fail_to_find_device(std::string(properties.name) + " is older than compute capability 8.0");
   }
-  const bool is_hopper = properties.major == 9;
   info_ = {.name = properties.name,
            .warp_width = properties.warpSize,
            .multiprocessors = properties.multiProcessorCount,
            .shared_bytes = properties.sharedMemPerBlockOptin,
-           .matrix_units = std::min(most, is_hopper ? MatrixUnits::Warpgroup : MatrixUnits::Warp),
+           .matrix_units = choose_units(properties, most),
            .overlaps_launches = properties.major >= 9,
            .has_graphs = true};
   cudaStream_t stream = nullptr;

@@ -54,7 +54,8 @@ std::string options_of(const Flags& flags, const Layout& layout) {
   }
   for (const std::string& word : flags.macros) add(argument(word));
   for (const std::string& word : flags.dialect) add(word);
-  if (flags.standard.ends_with("23") || flags.standard.ends_with("26")) add("-std=" + flags.standard);
+  if (flags.standard.ends_with("23") || flags.standard.ends_with("26"))
+    add("-std=" + flags.standard);
   return text;
 }
 
@@ -116,7 +117,8 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
     if (name != stem && std::ranges::count_if(programs_, [&](const Input* other) {
                           return other->path.stem() == stem;
                         }) == 1) {
-      text_ += fmt::format("set_target_properties({} PROPERTIES OUTPUT_NAME {})\n", name, argument(stem));
+      text_ += fmt::format("set_target_properties({} PROPERTIES OUTPUT_NAME {})\n", name,
+                           argument(stem));
     }
   }
 
@@ -134,9 +136,10 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
     }
     for (const auto& [options, files] : sources_by_options) {
       if (options.empty()) continue;
-      text_ += sources_by_options.size() == 1
-                   ? fmt::format("target_compile_options({} PRIVATE{})\n", name, options)
-                   : fmt::format("set_property(SOURCE{} PROPERTY COMPILE_OPTIONS{})\n", files, options);
+      text_ +=
+          sources_by_options.size() == 1
+              ? fmt::format("target_compile_options({} PRIVATE{})\n", name, options)
+              : fmt::format("set_property(SOURCE{} PROPERTY COMPILE_OPTIONS{})\n", files, options);
     }
   }
 

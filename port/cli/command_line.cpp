@@ -30,12 +30,14 @@ struct Arguments {
 void add_options(CLI::App& app, Arguments& given) {
   app.set_version_flag("--version", "weft-port " WEFT_PORT_VERSION);
   app.add_option("FILE", given.files, "Sources to migrate. Default with -p: all that it lists");
-  app.add_option("--to", given.target, "The target")->required()->check(CLI::IsMember({"sycl", "hip"}));
-  app.add_option("--out,--out-root", given.out, "Gets the sources, the runtime and a CMakeLists.txt")
+  app.add_option("--to", given.target, "The target")
+      ->required()
+      ->check(CLI::IsMember({"sycl", "hip"}));
+  app.add_option("--out,--out-root", given.out,
+                 "Gets the sources, the runtime and a CMakeLists.txt")
       ->type_name("DIR");
   app.add_option("-p", given.database, "compile_commands.json, or its folder")->type_name("PATH");
-  app.add_option("--in-root", given.in_root, "The folder that --out mirrors")
-      ->type_name("DIR");
+  app.add_option("--in-root", given.in_root, "The folder that --out mirrors")->type_name("DIR");
   app.add_option("--warp-size", given.warp_size, "Lanes in a warp. Default: 32")
       ->check(CLI::IsMember({"16", "32", "64", "native"}));
   app.add_option("--warp-parameter", given.warp_parameter,
@@ -65,20 +67,27 @@ fs::path find_cuda_headers(const std::string& given) {
       return fs::path(value ? value : "");
     };
     // The last two are where `make port` puts them.
-    homes = {variable("CUDA_PATH"), variable("CUDA_HOME"), "/usr/local/cuda",
-             "/opt/cuda", "/usr", variable("WEFT_DEPS") / "cuda", variable("HOME") / ".cache/weft-dev/cuda"};
+    homes = {variable("CUDA_PATH"),
+             variable("CUDA_HOME"),
+             "/usr/local/cuda",
+             "/opt/cuda",
+             "/usr",
+             variable("WEFT_DEPS") / "cuda",
+             variable("HOME") / ".cache/weft-dev/cuda"};
   }
   if (const auto nvcc = llvm::sys::findProgramByName("nvcc"); nvcc && given.empty()) {
     homes.insert(homes.begin() + 2, fs::canonical(*nvcc).parent_path().parent_path());
   }
   for (const fs::path& home : homes) {
     for (const fs::path& folder : {home, home / "include"}) {
-      if ((!given.empty() || home.is_absolute()) && fs::exists(folder / "cuda_runtime.h")) return fs::canonical(folder);
+      if ((!given.empty() || home.is_absolute()) && fs::exists(folder / "cuda_runtime.h"))
+        return fs::canonical(folder);
     }
   }
-  throw UsageError(given.empty() ? "CUDA's headers are not installed; install the CUDA toolkit, "
-                                   "or name their folder with --cuda-include-path"
-                                 : fmt::format("--cuda-include-path: no cuda_runtime.h in '{}'", given));
+  throw UsageError(given.empty()
+                       ? "CUDA's headers are not installed; install the CUDA toolkit, "
+                         "or name their folder with --cuda-include-path"
+                       : fmt::format("--cuda-include-path: no cuda_runtime.h in '{}'", given));
 }
 
 Input make_input(const fs::path& path, Flags flags) {

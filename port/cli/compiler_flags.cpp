@@ -25,7 +25,8 @@ std::vector<std::string> split_at_commas(llvm::StringRef list) {
 std::string read_text(const fs::path& path) {
   const auto buffer = llvm::MemoryBuffer::getFile(path.string());
   if (!buffer) {
-    throw UsageError(fmt::format("cannot read '{}': {}", path.string(), buffer.getError().message()));
+    throw UsageError(
+        fmt::format("cannot read '{}': {}", path.string(), buffer.getError().message()));
   }
   llvm::StringRef text = (*buffer)->getBuffer();
   text.consume_front("\xEF\xBB\xBF");

@@ -63,8 +63,8 @@ std::map<fs::path, std::string> gather_files(const Project& project, const Layou
   for (const auto& [path, file] : project.files) {
     const auto input = std::ranges::find(project.inputs, path, &Input::path);
     const bool is_cuda = input != project.inputs.end() && input->language == Language::Cuda;
-    const std::string text =
-        with_line_ends_of(file.text, is_cuda ? with_runtime_header(*input, file.migrated) : file.migrated);
+    const std::string text = with_line_ends_of(
+        file.text, is_cuda ? with_runtime_header(*input, file.migrated) : file.migrated);
     add(layout.name(file), text);
     if (file.is_included) add(layout.mirror(path), text);
   }
@@ -87,7 +87,8 @@ Layout::Layout(const Project& project, fs::path in_root, const fs::path& out)
   if (root_.empty()) root_ = outer_root_;
   for (const Input& input : project.inputs) {
     if (is_under(input.path, root_)) continue;
-    throw UsageError(fmt::format("'{}' is not under --in-root '{}'", input.path.string(), root_.string()));
+    throw UsageError(
+        fmt::format("'{}' is not under --in-root '{}'", input.path.string(), root_.string()));
   }
 }
 
@@ -110,7 +111,8 @@ fs::path Layout::name(const SourceFile& file) const {
 void redirect_includes(Project& project, const Layout& layout) {
   std::set<fs::path> folders;
   for (const Input& input : project.inputs) {
-    for (const fs::path& folder : input.flags.include_folders) folders.insert(layout.mirror(folder));
+    for (const fs::path& folder : input.flags.include_folders)
+      folders.insert(layout.mirror(folder));
   }
   folders.erase("");
   for (auto& [path, file] : project.files) {
@@ -143,8 +145,8 @@ void write_output(const Project& project, const Layout& layout) {
     const auto is_same = [&](const auto& input) { return fs::equivalent(input.first, path); };
     if (std::ranges::any_of(project.files, is_same) ||
         (entry.first == "CMakeLists.txt" && !contents_of(path).starts_with(kBuildFileMark))) {
-      throw UsageError(fmt::format("the output would replace your '{}'; give --out a folder of its own",
-                                   path.string()));
+      throw UsageError(fmt::format(
+          "the output would replace your '{}'; give --out a folder of its own", path.string()));
     }
   }
   for (const auto& [name, text] : files) {
@@ -155,7 +157,8 @@ void write_output(const Project& project, const Layout& layout) {
     fs::create_directories(path.parent_path(), ignored);
     std::ofstream stream(path, std::ios::binary);
     if (stream << text << std::flush) continue;
-    throw std::runtime_error(fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
+    throw std::runtime_error(
+        fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
   }
 }
 

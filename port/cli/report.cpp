@@ -51,14 +51,16 @@ void print_diagnostics(const Project& project) {
 
 void print_text_report(const Project& project, const Layout* layout) {
   for (const auto& [path, file] : project.files) {
-    fmt::print("{}{}\n", shown(path), layout ? " -> " + shown(layout->out() / layout->name(file)) : "");
+    fmt::print("{}{}\n", shown(path),
+               layout ? " -> " + shown(layout->out() / layout->name(file)) : "");
     for (const auto& [kind, lines] : lines_by_kind(project, file)) {
       fmt::print("  migrated      {}: {}\n", kind, lines.size());
     }
     for (const Diagnostic& one : project.diagnostics) {
       if (one.place.file != path) continue;
-      fmt::print("  {:<12}  line {}: {}\n", one.severity == Severity::Error ? "not migrated" : "warning",
-                 one.place.line, one.message);
+      fmt::print("  {:<12}  line {}: {}\n",
+                 one.severity == Severity::Error ? "not migrated" : "warning", one.place.line,
+                 one.message);
     }
   }
   fmt::print("{}, {}, {}, {}\n", counted(project.files.size(), "file"),
@@ -74,7 +76,8 @@ void print_json_report(const Project& project, const Layout* layout) {
   for (const auto& [path, file] : project.files) {
     Object migrated;
     for (const auto& [kind, lines] : lines_by_kind(project, file)) migrated[kind] = Array(lines);
-    Object entry{{"input", valid_utf8(path)}, {"output", nullptr}, {"migrated", std::move(migrated)}};
+    Object entry{
+        {"input", valid_utf8(path)}, {"output", nullptr}, {"migrated", std::move(migrated)}};
     if (layout) entry["output"] = valid_utf8(layout->out() / layout->name(file));
     files.push_back(std::move(entry));
   }

@@ -63,12 +63,13 @@ class BarrierRewriter {
       rewrite_body();
     } catch (const Obstacle& obstacle) {
       const bool is_sure = spread_ > Spread::Unknown;
-      unit_.report(cause_->getBeginLoc(),
-                   {is_sure ? Severity::Error : Severity::Warning, "divergent-barrier",
-                    fmt::format("{} before a barrier, which the target does not allow, and line {} {}",
-                                is_sure ? "threads of a block part here" : "threads may part here",
-                                unit_.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
-                    fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
+      unit_.report(
+          cause_->getBeginLoc(),
+          {is_sure ? Severity::Error : Severity::Warning, "divergent-barrier",
+           fmt::format("{} before a barrier, which the target does not allow, and line {} {}",
+                       is_sure ? "threads of a block part here" : "threads may part here",
+                       unit_.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
+           fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
     }
   }
 
@@ -90,7 +91,8 @@ class BarrierRewriter {
                                                               : chooses_barrier(statement);
     // AMD's barriers count only the waves that are left, but a wave would wait in both arms.
     const auto* branch = dyn_cast<IfStmt>(statement);
-    const bool is_hazard = unit_.is_sycl() || (branch && waits(branch->getThen()) && waits(branch->getElse()));
+    const bool is_hazard =
+        unit_.is_sycl() || (branch && waits(branch->getThen()) && waits(branch->getElse()));
     if (matters && is_hazard && differs(statement)) {
       causes_.insert(statement);
       if (divergence_.at(statement) >= spread_) cause_ = statement;
@@ -151,7 +153,8 @@ class BarrierRewriter {
     if (span.begin > span.end) throw Obstacle{near, "shares a macro with its neighbour"};
     const Tokens& tokens = file_->tokens;
     for (size_t at = tokens.index_at(span.begin); tokens[at].offset < span.end; ++at) {
-      if (tokens.starts_directive(at) && (tokens[at + 1].text.starts_with("if") || tokens[at + 1] == "endif")) {
+      if (tokens.starts_directive(at) &&
+          (tokens[at + 1].text.starts_with("if") || tokens[at + 1] == "endif")) {
         throw Obstacle{near, "is under an #if"};
       }
     }
@@ -164,7 +167,9 @@ class BarrierRewriter {
 
   std::string fresh_name(const std::string& wish) {
     std::string name = wish;
-    for (int n = 2; unit_.ast->Idents.find(name) != unit_.ast->Idents.end() || !names_.insert(name).second; ++n) {
+    for (int n = 2;
+         unit_.ast->Idents.find(name) != unit_.ast->Idents.end() || !names_.insert(name).second;
+         ++n) {
       name = wish + std::to_string(n);
     }
     return name;
@@ -178,7 +183,8 @@ class BarrierRewriter {
   std::string guarded_condition(const Guard& guard, const Expr* condition) const {
     if (!condition) return all_of(guard);
     const std::string own = text(span_of(condition));
-    return guard.empty() ? fmt::format("bool({})", own) : fmt::format("{} && ({})", all_of(guard), own);
+    return guard.empty() ? fmt::format("bool({})", own)
+                         : fmt::format("{} && ({})", all_of(guard), own);
   }
 
   // What threads that have left may still compute.
@@ -195,11 +201,14 @@ class BarrierRewriter {
         return unary->isIncrementDecrementOp() || unary->getOpcode() == UO_Deref;
       }
       if (const auto* member = dyn_cast<MemberExpr>(part)) return member->isArrow();
-      if (const auto* use = dyn_cast<DeclRefExpr>(part)) return use->getDecl()->getType()->isReferenceType();
+      if (const auto* use = dyn_cast<DeclRefExpr>(part))
+        return use->getDecl()->getType()->isReferenceType();
       if (const auto* creation = dyn_cast<CXXConstructExpr>(part)) {
-        return unit_.is_users(creation->getConstructor()->getLocation()) && !creation->getConstructor()->isTrivial();
+        return unit_.is_users(creation->getConstructor()->getLocation()) &&
+               !creation->getConstructor()->isTrivial();
       }
-      return isa<ArraySubscriptExpr, StmtExpr>(part) || (isa<CallExpr>(part) && !is_index_query(callee_name(part)));
+      return isa<ArraySubscriptExpr, StmtExpr>(part) ||
+             (isa<CallExpr>(part) && !is_index_query(callee_name(part)));
     });
   }
 
@@ -217,7 +226,8 @@ class BarrierRewriter {
     };
     any_inside(within, [&](const Stmt* part) {
       const auto* read = dyn_cast<ImplicitCastExpr>(part);
-      if (read && read->getCastKind() == CK_LValueToRValue) uses -= names_it(read->getSubExpr()->IgnoreParens());
+      if (read && read->getCastKind() == CK_LValueToRValue)
+        uses -= names_it(read->getSubExpr()->IgnoreParens());
       uses += names_it(part);
       return false;
     });
@@ -227,22 +237,25 @@ class BarrierRewriter {
   // Threads that have left get the same value as they would have had.
   bool is_common(const Stmt* expression, const VarDecl* counter = nullptr) const {
     return is_harmless(expression) && !any_inside(expression, [&](const Stmt* part) {
-      const auto* use = dyn_cast<DeclRefExpr>(part);
-      const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
-      if (!variable || variable == counter) return false;
-      if (!variable->hasLocalStorage()) return !variable->getType().isConstQualified();
-      return is_modified(variable, body_) || (!isa<ParmVarDecl>(variable) && !is_common(variable->getInit()));
-    });
+             const auto* use = dyn_cast<DeclRefExpr>(part);
+             const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
+             if (!variable || variable == counter) return false;
+             if (!variable->hasLocalStorage()) return !variable->getType().isConstQualified();
+             return is_modified(variable, body_) ||
+                    (!isa<ParmVarDecl>(variable) && !is_common(variable->getInit()));
+           });
   }
 
   // As `for (int s = blockDim.x / 2; s > 0; s >>= 1)`, which the whole block can run as it is.
   bool has_common_count(const ForStmt* loop) const {
     const auto* start = dyn_cast_or_null<DeclStmt>(loop->getInit());
-    const auto* counter = start && start->isSingleDecl() ? dyn_cast<VarDecl>(start->getSingleDecl()) : nullptr;
+    const auto* counter =
+        start && start->isSingleDecl() ? dyn_cast<VarDecl>(start->getSingleDecl()) : nullptr;
     if (!counter || !loop->getInc() || is_modified(counter, loop->getBody())) return false;
     return is_common(counter->getInit()) && is_common(loop->getCond(), counter) &&
            isa<BinaryOperator, UnaryOperator>(loop->getInc()) &&
-           llvm::all_of(loop->getInc()->children(), [&](const Stmt* part) { return is_common(part, counter); });
+           llvm::all_of(loop->getInc()->children(),
+                        [&](const Stmt* part) { return is_common(part, counter); });
   }
 
   // Statements.
@@ -258,8 +271,9 @@ class BarrierRewriter {
     std::string result = sequence(statements, inside, guard, true);
     const std::string margin = margin_of(statements[0]);
     if (!flags_.empty()) {
-      result = fmt::format("\n{}// Threads that leave early still go to every barrier.\n{}bool {} = true;{}",
-                           margin, margin, fmt::join(flags_, " = true, "), result);
+      result = fmt::format(
+          "\n{}// Threads that leave early still go to every barrier.\n{}bool {} = true;{}", margin,
+          margin, fmt::join(flags_, " = true, "), result);
     }
     unit_.replace({file_, inside}, result, cause_->getBeginLoc(), "barrier");
   }
@@ -306,11 +320,13 @@ class BarrierRewriter {
       const auto* variable = dyn_cast<VarDecl>(one);
       if (!variable || guard.empty() || !variable->hasLocalStorage()) continue;
       const QualType type = variable->getType();
-      if (type.isDestructedType()) throw Obstacle{statement, "declares an object with a destructor"};
+      if (type.isDestructedType())
+        throw Obstacle{statement, "declares an object with a destructor"};
       const Expr* value = variable->getInit();
       if (is_harmless(value)) continue;
       const auto* list = dyn_cast<InitListExpr>(value->IgnoreImplicit());
-      if (list && list->isSemanticForm() && list->getSyntacticForm()) list = list->getSyntacticForm();
+      if (list && list->isSemanticForm() && list->getSyntacticForm())
+        list = list->getSyntacticForm();
       if (type->isReferenceType()) {
         const auto* element = dyn_cast<ArraySubscriptExpr>(value->IgnoreParenImpCasts());
         if (element && is_harmless(element->getBase()) && is_harmless(element->getIdx())) continue;
@@ -321,24 +337,26 @@ class BarrierRewriter {
       }
       for (const Expr* part : list ? list->inits() : ArrayRef(value)) {
         if (is_harmless(part)) continue;
-        if (isa<InitListExpr, ParenListExpr>(part)) throw Obstacle{statement, "has a nested initialiser"};
+        if (isa<InitListExpr, ParenListExpr>(part))
+          throw Obstacle{statement, "has a nested initialiser"};
         const Span own = span_of(part);
         const bool is_number = !list && !type->getContainedAutoType() && type->isBuiltinType() &&
                                part->IgnoreParenImpCasts()->getType()->isBuiltinType();
         const bool is_simple = !isa<BinaryOperator, ConditionalOperator>(part->IgnoreImpCasts());
         result += text({done, own.begin});
-        result += fmt::format(fmt::runtime(!is_number  ? "weft_port::value_if({}, [&] {{ return {}; }})"
-                                           : is_simple ? "{} ? {} : 0"
-                                                       : "{} ? ({}) : 0"),
-                              all_of(guard), text(own));
+        result +=
+            fmt::format(fmt::runtime(!is_number  ? "weft_port::value_if({}, [&] {{ return {}; }})"
+                                     : is_simple ? "{} ? {} : 0"
+                                                 : "{} ? ({}) : 0"),
+                        all_of(guard), text(own));
         done = own.end;
       }
     }
     return result + text({done, span.end});
   }
 
-  // For a statement that begins by counting the block's votes, a declaration that counts them. Threads
-  // that have left abstain. The statement then uses that name, and no longer waits.
+  // For a statement that begins by counting the block's votes, a declaration that counts them.
+  // Threads that have left abstain. The statement then uses that name, and no longer waits.
   std::string hoist_vote(const Stmt* statement, const Guard& guard) {
     const auto* choice = dyn_cast<IfStmt>(statement);
     const Stmt* head = choice && !choice->getInit() ? choice->getCond() : statement;
@@ -381,7 +399,8 @@ class BarrierRewriter {
       const Stmt* statement = statements[i];
       if (is_function && i == tail) {
         close_group();
-        if (!guard.empty()) result += fmt::format("\n{}if (!{}) return;", margin_of(statement), live_);
+        if (!guard.empty())
+          result += fmt::format("\n{}if (!{}) return;", margin_of(statement), live_);
         break;
       }
       const Span own = extent_of(statement);
@@ -389,7 +408,8 @@ class BarrierRewriter {
       const size_t line_end = own.end < span.end ? end_of_comment(own.end) : own.end;
       const std::string comment = text({own.end, line_end});
       done = line_end;
-      if (const std::string vote = guard.empty() ? "" : hoist_vote(statement, guard); !vote.empty()) {
+      if (const std::string vote = guard.empty() ? "" : hoist_vote(statement, guard);
+          !vote.empty()) {
         close_group();
         result += std::exchange(before, "\n" + margin_of(statement)) + vote;
       }
@@ -397,7 +417,8 @@ class BarrierRewriter {
       if (waits(statement) || declared) {
         close_group();
         result += before;
-        result += waits(statement) ? around_barrier(statement, guard) : declaration(declared, guard);
+        result +=
+            waits(statement) ? around_barrier(statement, guard) : declaration(declared, guard);
         result += comment;
         continue;
       }
@@ -411,7 +432,8 @@ class BarrierRewriter {
       if (jumps_from(statement).empty()) continue;
       // What follows may use the declarations in this group.
       const auto declares = [](const Stmt* one) { return isa<DeclStmt>(one); };
-      if (i + 1 < statements.size() && i > tail && std::any_of(&statements[tail], &statements[i], declares)) {
+      if (i + 1 < statements.size() && i > tail &&
+          std::any_of(&statements[tail], &statements[i], declares)) {
         throw Obstacle{statement, "jumps from among declarations"};
       }
       close_group();
@@ -428,7 +450,8 @@ class BarrierRewriter {
     const Span whole = has_braces ? span_of(body) : extent_of(body);
     const Span inside = has_braces ? Span{whole.begin + 1, whole.end - 1} : whole;
     const std::string code = sequence(statements_in(body), inside, guard, false);
-    return fmt::format("{{{}{}{}}}", opening, has_braces ? "" : " ", has_braces ? code : code + " ");
+    return fmt::format("{{{}{}{}}}", opening, has_braces ? "" : " ",
+                       has_braces ? code : code + " ");
   }
 
   std::string around_barrier(const Stmt* attributed, Guard& guard) {
@@ -437,7 +460,8 @@ class BarrierRewriter {
     if (divergence_.is_barrier(statement)) return text(extent);
     Guard after = guard;
     for (const Jump& jump : jumps_from(statement)) after = after + flag_for(jump.statement, guard);
-    const bool parts = any_inside(statement, [&](const Stmt* part) { return causes_.contains(part); });
+    const bool parts =
+        any_inside(statement, [&](const Stmt* part) { return causes_.contains(part); });
     if (after.empty() && !parts) return text(extent);
 
     std::string result = text({extent.begin, span_of(statement).begin});
@@ -461,7 +485,8 @@ class BarrierRewriter {
   std::string branch(const IfStmt* statement, const Guard& guard) {
     const Stmt* first = statement->getThen();
     const Stmt* second = statement->getElse();
-    if (statement->isConstexpr() || (!differs(statement) && (guard.empty() || is_common(statement->getCond())))) {
+    if (statement->isConstexpr() ||
+        (!differs(statement) && (guard.empty() || is_common(statement->getCond())))) {
       const std::string head = text({span_of(statement).begin, extent_of(first).begin});
       const std::string start = head + block(first, guard);
       return second ? start + " else " + block(second, guard) : start;
@@ -471,7 +496,8 @@ class BarrierRewriter {
     }
     const std::string margin = margin_of(statement);
     const std::string taken = new_flag("taken");
-    std::string result = fmt::format("{} = {};\n{}", taken, guarded_condition(guard, statement->getCond()), margin);
+    std::string result =
+        fmt::format("{} = {};\n{}", taken, guarded_condition(guard, statement->getCond()), margin);
     const Guard guards[] = {guard + taken, guard + ("!" + taken)};
     if (waits(first) && waits(second) && differs(statement)) {
       return result + interleave(statement, guards);
@@ -549,20 +575,26 @@ class BarrierRewriter {
     const auto* early = dyn_cast<WhileStmt>(statement);
     const auto* late = dyn_cast<DoStmt>(statement);
     const Stmt* body = counted ? counted->getBody() : early ? early->getBody() : late->getBody();
-    const Expr* condition = counted ? counted->getCond() : early ? early->getCond() : late->getCond();
+    const Expr* condition = counted ? counted->getCond()
+                            : early ? early->getCond()
+                                    : late->getCond();
     if ((counted && counted->getConditionVariable()) || (early && early->getConditionVariable()) ||
         waits(condition)) {
       throw Obstacle{statement, "declares or waits in its condition"};
     }
     const auto has = [&](Stmt::StmtClass kind) {
-      return llvm::any_of(jumps_from(body), [&](const Jump& jump) { return jump.statement->getStmtClass() == kind; });
+      return llvm::any_of(jumps_from(body),
+                          [&](const Jump& jump) { return jump.statement->getStmtClass() == kind; });
     };
     if (has(Stmt::ReturnStmtClass) && live_.empty()) live_ = new_flag("live");
     if (has(Stmt::ReturnStmtClass)) guard = guard + live_;
-    const bool keeps_head = counted && !differs(statement) && !has(Stmt::BreakStmtClass) && has_common_count(counted);
-    const llvm::SaveAndRestore outer(
-        loop_, {keeps_head ? "" : new_flag("looping"), has(Stmt::ContinueStmtClass) ? new_flag("in_turn") : ""});
-    const std::string opening = loop_.in_turn.empty() ? "" : fmt::format(" {} = true;", loop_.in_turn);
+    const bool keeps_head =
+        counted && !differs(statement) && !has(Stmt::BreakStmtClass) && has_common_count(counted);
+    const llvm::SaveAndRestore outer(loop_,
+                                     {keeps_head ? "" : new_flag("looping"),
+                                      has(Stmt::ContinueStmtClass) ? new_flag("in_turn") : ""});
+    const std::string opening =
+        loop_.in_turn.empty() ? "" : fmt::format(" {} = true;", loop_.in_turn);
     const std::string inner = block(body, guard + loop_.going, opening);
     if (keeps_head) return text({span_of(statement).begin, extent_of(body).begin}) + inner;
 
@@ -574,12 +606,18 @@ class BarrierRewriter {
     const auto when = [&](const Guard& own, const Stmt* expression) -> std::string {
       if (!expression) return "";
       const std::string code = text(span_of(expression));
-      return own.empty() ? code : fmt::format("{} ? void({}) : void()", all_of(own), isa<BinaryOperator>(expression) && cast<BinaryOperator>(expression)->isCommaOp() ? "(" + code + ")" : code);
+      return own.empty() ? code
+                         : fmt::format("{} ? void({}) : void()", all_of(own),
+                                       isa<BinaryOperator>(expression) &&
+                                               cast<BinaryOperator>(expression)->isCommaOp()
+                                           ? "(" + code + ")"
+                                           : code);
     };
     const auto* declared = dyn_cast_or_null<DeclStmt>(counted->getInit());
-    return fmt::format("for ({} {}; {}) {}{}",
-                       declared ? declaration(declared, guard) : when(guard, counted->getInit()) + ";",
-                       vote, when(guard + loop_.going, counted->getInc()), inner, reset);
+    return fmt::format(
+        "for ({} {}; {}) {}{}",
+        declared ? declaration(declared, guard) : when(guard, counted->getInit()) + ";", vote,
+        when(guard + loop_.going, counted->getInc()), inner, reset);
   }
 
   Unit& unit_;

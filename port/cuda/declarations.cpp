@@ -26,7 +26,8 @@ bool is_in_device_memory(const VarDecl* variable) {
 const Expr* without_address(const Expr* expression) {
   expression = expression->IgnoreParenCasts();
   const auto* unary = dyn_cast<UnaryOperator>(expression);
-  return unary && unary->getOpcode() == UO_AddrOf ? unary->getSubExpr()->IgnoreParens() : expression;
+  return unary && unary->getOpcode() == UO_AddrOf ? unary->getSubExpr()->IgnoreParens()
+                                                  : expression;
 }
 
 const ValueDecl* named_by(const Expr* expression) {
@@ -139,9 +140,9 @@ class Declarations : public DynamicRecursiveASTVisitor {
       return unit_.written(unit_.sources.getSpellingLoc(at));
     };
     const std::string width = only_warp_size(unit_, kernel);
-    const std::string opening =
-        width.empty() ? fmt::format("WEFT_KERNEL({})", names)
-                      : fmt::format("WEFT_KERNEL_FOR_WARP({}, {})", width, names);
+    const std::string opening = width.empty()
+                                    ? fmt::format("WEFT_KERNEL({})", names)
+                                    : fmt::format("WEFT_KERNEL_FOR_WARP({}, {})", width, names);
     unit_.replace(brace(body->getLBracLoc()), fmt::format("{{ {} {{", opening),
                   kernel->getLocation(), "kernel");
     if (const FileSpan end = brace(body->getRBracLoc())) end.file->edits.replace(end.span, "}; }");
@@ -172,7 +173,9 @@ class Declarations : public DynamicRecursiveASTVisitor {
   // Those in functions are left to the rules on spelling, once it is clear that they can read them.
   void check_shared(const VarDecl* variable) {
     SourceLocation keyword = variable->getAttr<CUDASharedAttr>()->getLocation();
-    const auto spelled_keyword = [&] { return unit_.written(unit_.sources.getSpellingLoc(keyword)); };
+    const auto spelled_keyword = [&] {
+      return unit_.written(unit_.sources.getSpellingLoc(keyword));
+    };
     while (keyword.isMacroID() && !spelled_keyword()) {
       keyword = unit_.sources.getImmediateMacroCallerLoc(keyword);
     }
@@ -219,7 +222,8 @@ class Declarations : public DynamicRecursiveASTVisitor {
       for_each<DeclRefExpr>(body, [&](const DeclRefExpr* use) {
         const auto* variable = dyn_cast<VarDecl>(use->getDecl());
         if (variable && is_shared(variable) && variable->isLocalVarDecl() &&
-            unit_.sources.isBeforeInTranslationUnit(variable->getLocation(), lambda->getBeginLoc())) {
+            unit_.sources.isBeforeInTranslationUnit(variable->getLocation(),
+                                                    lambda->getBeginLoc())) {
           names.insert(name_of(variable));
         }
       });
@@ -261,7 +265,8 @@ class Declarations : public DynamicRecursiveASTVisitor {
     if (!last) return;
     const Tokens& tokens = last.file->tokens;
     size_t at = tokens.index_at(last.span.begin);
-    if (variable->getLocation().isFileID() || tokens[at + 1] == ";") at = tokens.find(at + 1, {";"});
+    if (variable->getLocation().isFileID() || tokens[at + 1] == ";")
+      at = tokens.find(at + 1, {";"});
     registrations_[{last.file, at}] += fmt::format(
         " WEFT_{}_VARIABLE({});", is_managed(variable) ? "MANAGED" : "DEVICE", name_of(variable));
     if (is_managed(variable)) managed_names_.insert(name_of(variable));
@@ -279,7 +284,8 @@ class Declarations : public DynamicRecursiveASTVisitor {
       for (size_t at = tokens.index_at(span.begin); tokens[at].offset < span.end; ++at) {
         if (managed_names_.contains(tokens[at].text) && !tokens[at].directive &&
             !is_one_of(tokens[at - 1].text, {".", "->", "::"})) {
-          file->edits.replace(tokens.span(at, at), fmt::format("WEFT_MANAGED({})", tokens[at].text));
+          file->edits.replace(tokens.span(at, at),
+                              fmt::format("WEFT_MANAGED({})", tokens[at].text));
         }
       }
     }

@@ -85,7 +85,8 @@ class Interpreter {
       reached_.clear();
       for (const bool kernels : {true, false}) {
         for (const FunctionDecl* function : unit_.device_functions) {
-          if (function->hasAttr<CUDAGlobalAttr>() != kernels || reached_.contains(function)) continue;
+          if (function->hasAttr<CUDAGlobalAttr>() != kernels || reached_.contains(function))
+            continue;
           if (is_instantiated(function)) continue;
           invoke(function, Spreads(function->getNumParams() + 1, Spread::Uniform));
         }
@@ -171,7 +172,8 @@ class Interpreter {
     if (value == Spread::Uniform || type.isNull()) return value;
     const auto* record = type->getBaseElementTypeUnsafe()->getAsCXXRecordDecl();
     if (!record || !record->hasDefinition() || !unit_.is_users(record->getLocation())) return value;
-    for (const FieldDecl* field : record->fields()) raise(field, raise_fields(field->getType(), value));
+    for (const FieldDecl* field : record->fields())
+      raise(field, raise_fields(field->getType(), value));
     for (const CXXBaseSpecifier& base : record->bases()) raise_fields(base.getType(), value);
     return value;
   }
@@ -254,7 +256,8 @@ class Interpreter {
       frame_.outcome.value |= as_promised(exit, visit(exit->getRetValue()) | frame_.control);
       note(exit, frame_.control | frame_.skipping);
     } else if (isa<BreakStmt, ContinueStmt, GotoStmt>(statement)) {
-      (isa<ContinueStmt>(statement) ? frame_.skipping : frame_.leaving) |= frame_.control | frame_.skipping;
+      (isa<ContinueStmt>(statement) ? frame_.skipping : frame_.leaving) |=
+          frame_.control | frame_.skipping;
       note(statement, frame_.control);
     } else if (const auto* assembly = dyn_cast<GCCAsmStmt>(statement)) {
       visit_assembly(assembly);
@@ -264,7 +267,8 @@ class Interpreter {
     return Spread::Uniform;
   }
 
-  void visit_loop(const Stmt* loop, const Expr* condition, std::initializer_list<const Stmt*> parts) {
+  void visit_loop(const Stmt* loop, const Expr* condition,
+                  std::initializer_list<const Stmt*> parts) {
     const llvm::SaveAndRestore leaving(frame_.leaving, Spread::Uniform);
     Spread spread = Spread::Uniform;
     for (int round = 0; round < kMostRounds; ++round) {
@@ -283,7 +287,8 @@ class Interpreter {
   void visit_assembly(const GCCAsmStmt* assembly) {
     const std::string text = assembly->getAsmString();
     Spread value = visit_children(assembly);
-    if (mentions(text, {"%tid", "%lane", "atom.", "mma.", "matrix", "elect"})) value = Spread::PerLane;
+    if (mentions(text, {"%tid", "%lane", "atom.", "mma.", "matrix", "elect"}))
+      value = Spread::PerLane;
     if (mentions(text, {"%warpid", "%clock", "%globaltimer"})) value |= Spread::PerWarp;
     if (mentions(text, {"bar.red", "barrier.red"})) {
       note_barrier(assembly, false);
@@ -297,7 +302,8 @@ class Interpreter {
 
   Spread evaluate(const Expr* expression) {
     if (const auto* use = dyn_cast<DeclRefExpr>(expression)) {
-      if (const auto* part = dyn_cast<BindingDecl>(use->getDecl())) return visit(part->getBinding());
+      if (const auto* part = dyn_cast<BindingDecl>(use->getDecl()))
+        return visit(part->getBinding());
       if (name_of(use->getDecl()) == "threadIdx") return Spread::PerLane;
       return variables_.lookup(use->getDecl()).value;
     }
@@ -314,7 +320,8 @@ class Interpreter {
       return std::min(visit(coordinate->getBaseExpr()), is_x ? Spread::PerLane : Spread::PerWarp);
     }
     if (const auto* given = dyn_cast<CXXDefaultArgExpr>(expression)) return visit(given->getExpr());
-    if (const auto* given = dyn_cast<CXXDefaultInitExpr>(expression)) return visit(given->getExpr());
+    if (const auto* given = dyn_cast<CXXDefaultInitExpr>(expression))
+      return visit(given->getExpr());
     if (const auto* member = dyn_cast<MemberExpr>(expression)) return evaluate_member(member);
     if (const auto* binary = dyn_cast<BinaryOperator>(expression)) return evaluate_binary(binary);
     if (const auto* call = dyn_cast<CallExpr>(expression)) return evaluate_call(call);
@@ -333,7 +340,8 @@ class Interpreter {
   Spread evaluate_member(const MemberExpr* member) {
     const Spread object = visit(member->getBase());
     const auto* field = dyn_cast<FieldDecl>(member->getMemberDecl());
-    if (!field || !unit_.is_users(field->getLocation()) || field->getParent()->isUnion()) return object;
+    if (!field || !unit_.is_users(field->getLocation()) || field->getParent()->isUnion())
+      return object;
     const Expr* base = member->getBase()->IgnoreParenCasts();
     if (member->isArrow() ? !isa<CXXThisExpr>(base) : isa<ArraySubscriptExpr>(base)) {
       return raise_fields(field->getType(), object);
@@ -419,12 +427,14 @@ class Interpreter {
     for (const Expr* operand : operands) arguments.push_back(visit(operand));
     const Outcome outcome = invoke(callee, arguments);
     for (size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i] && outcome.stored[i] > arguments[i]) store_through(operands[i], outcome.stored[i]);
+      if (operands[i] && outcome.stored[i] > arguments[i])
+        store_through(operands[i], outcome.stored[i]);
     }
     const auto* body = dyn_cast<CompoundStmt>(callee->getBody());
     const bool only_waits = body && body->size() == 1 && result_.is_barrier(body->body_front());
     frame_.outcome.mixes |= outcome.mixes;
-    if (outcome.waits) note_barrier(call, only_waits && !call->getCallee()->HasSideEffects(*unit_.ast));
+    if (outcome.waits)
+      note_barrier(call, only_waits && !call->getCallee()->HasSideEffects(*unit_.ast));
     return outcome.value;
   }
 
@@ -455,9 +465,11 @@ class Interpreter {
     if (is_one_of(name, {"meta_group_rank", "clock", "clock64", "__activemask"})) {
       return Spread::PerWarp;
     }
-    if (is_one_of(name, {"__ballot_sync", "__any_sync", "__all_sync", "any", "all", "ballot", "reduce"}) ||
+    if (is_one_of(name, {"__ballot_sync", "__any_sync", "__all_sync", "any", "all", "ballot",
+                         "reduce"}) ||
         name.starts_with("__reduce_") ||
-        (name == "__shfl_sync" && call->getNumArgs() > 2 && visit(call->getArg(2)) < Spread::PerLane)) {
+        (name == "__shfl_sync" && call->getNumArgs() > 2 &&
+         visit(call->getArg(2)) < Spread::PerLane)) {
       return std::min(arguments, Spread::Unknown);
     }
     frame_.outcome.mixes |= is_one_of(name, {"__shfl_xor_sync", "shfl_xor"});
@@ -468,7 +480,8 @@ class Interpreter {
     }
     const FunctionDecl* callee = call->getDirectCallee();
     // It is defined in another file.
-    if (callee && !callee->hasBody() && unit_.is_users(callee->getLocation()) && !callee->isImplicit()) {
+    if (callee && !callee->hasBody() && unit_.is_users(callee->getLocation()) &&
+        !callee->isImplicit()) {
       return raise_fields(call->getType(), arguments | Spread::Unknown);
     }
     return raise_fields(call->getType(), arguments);

@@ -7,7 +7,8 @@
 namespace weft::port {
 
 // The user's code as the parser saw it. Where a macro builds something from its arguments that must
-// be rewritten, such as the text of an asm statement, that use of the macro is written out from here.
+// be rewritten, such as the text of an asm statement, that use of the macro is written out from
+// here.
 class Expansions {
  public:
   explicit Expansions(Unit& unit) : unit_(unit) {}

@@ -31,21 +31,23 @@ std::optional<uint64_t> literal_in(const Expr* expression, int depth = 0) {
   }
   const auto* use = dyn_cast<DeclRefExpr>(expression);
   const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
-  if (!variable || !variable->getType().isConstQualified() || name_of(variable) == "warpSize") return {};
+  if (!variable || !variable->getType().isConstQualified() || name_of(variable) == "warpSize")
+    return {};
   return literal_in(variable->getInit(), depth + 1);
 }
 
 bool counts_threads(const Stmt* expression, int depth = 0) {
   return depth <= kDeepestDefinition && any_inside(expression, [&](const Stmt* part) {
-    if (const auto* opaque = dyn_cast<OpaqueValueExpr>(part)) {
-      return counts_threads(opaque->getSourceExpr(), depth + 1);
-    }
-    const auto* use = dyn_cast<DeclRefExpr>(part);
-    const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
-    return callee_name(part) == "thread_rank" ||
-           (variable && (is_one_of(name_of(variable), {"threadIdx", "blockDim", "tid"}) ||
-                         (!isa<ParmVarDecl>(variable) && counts_threads(variable->getInit(), depth + 1))));
-  });
+           if (const auto* opaque = dyn_cast<OpaqueValueExpr>(part)) {
+             return counts_threads(opaque->getSourceExpr(), depth + 1);
+           }
+           const auto* use = dyn_cast<DeclRefExpr>(part);
+           const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
+           return callee_name(part) == "thread_rank" ||
+                  (variable && (is_one_of(name_of(variable), {"threadIdx", "blockDim", "tid"}) ||
+                                (!isa<ParmVarDecl>(variable) &&
+                                 counts_threads(variable->getInit(), depth + 1))));
+         });
 }
 
 bool works_across_lanes(const Stmt* code) {
@@ -89,7 +91,8 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
     const std::string_view name = callee_name(call);
     if ((!is_warp_collective(name) && name != "__syncwarp") || call->getNumArgs() == 0) return true;
     if (!isa<CXXDefaultArgExpr>(call->getArg(0)) && literal_in(call->getArg(0)) == 0xffffffff) {
-      warn(call->getBeginLoc(), "the mask 0xffffffff", "use a 64-bit mask with a bit for each lane");
+      warn(call->getBeginLoc(), "the mask 0xffffffff",
+           "use a 64-bit mask with a bit for each lane");
     }
     if (!name.starts_with("__shfl") || call->getNumArgs() < 3) return true;
     if (call->getNumArgs() == 4 && literal_in(call->getArg(3)) == 32) {
@@ -97,7 +100,8 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
     }
     const uint64_t lane = literal_in(call->getArg(2)).value_or(0);
     if (lane == (name == "__shfl_sync" ? 31 : 16)) {
-      warn(call->getArg(2)->getBeginLoc(), fmt::format("a shuffle by {}", lane), "derive it from warpSize");
+      warn(call->getArg(2)->getBeginLoc(), fmt::format("a shuffle by {}", lane),
+           "derive it from warpSize");
     }
     return true;
   }
@@ -118,7 +122,8 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
   bool VisitVarDecl(VarDecl* variable) override {
     const Expr* value = variable->getInit();
     const std::string_view name = name_of(variable);
-    if (names_warp_size(name) && literal_in(value) == 32) warn_of_constant(variable->getLocation(), name);
+    if (names_warp_size(name) && literal_in(value) == 32)
+      warn_of_constant(variable->getLocation(), name);
     const std::string_view source = value ? callee_name(value->IgnoreParenCasts()) : "";
     const QualType type = variable->getType();
     if (is_one_of(source, {"__ballot_sync", "__activemask", "__match_any_sync"}) &&
@@ -132,10 +137,14 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
   void check_macros() {
     for (const auto& entry : unit_.preprocessor.macros(false)) {
       const MacroInfo* macro = unit_.preprocessor.getMacroInfo(entry.first);
-      if (!macro || !unit_.is_users(macro->getDefinitionLoc()) || !names_warp_size(entry.first->getName())) continue;
+      if (!macro || !unit_.is_users(macro->getDefinitionLoc()) ||
+          !names_warp_size(entry.first->getName()))
+        continue;
       std::string body;
-      for (const clang::Token& token : macro->tokens()) body += unit_.preprocessor.getSpelling(token);
-      if (StringRef(body).trim("()uU") == "32") warn_of_constant(macro->getDefinitionLoc(), entry.first->getName());
+      for (const clang::Token& token : macro->tokens())
+        body += unit_.preprocessor.getSpelling(token);
+      if (StringRef(body).trim("()uU") == "32")
+        warn_of_constant(macro->getDefinitionLoc(), entry.first->getName());
     }
   }
 

@@ -21,14 +21,34 @@ const Family* family_of(std::string_view name) {
   static const std::vector<Family> families{
       {"textures and surfaces",
        "read and write plain device memory instead",
-       {"tex1D", "tex2D", "tex3D", "texCubemap", "surf", "texture", "cudaTexture", "cudaSurface",
-        "cudaCreateTexture", "cudaDestroyTexture", "cudaCreateSurface", "cudaDestroySurface",
-        "cudaBindTexture", "cudaResource", "cudaChannel", "cudaCreateChannel", "cudaArray",
-        "cudaMallocArray", "cudaMalloc3DArray", "cudaFreeArray", "cudaAddressMode",
-        "cudaFilterMode", "cudaReadMode"}},
+       {"tex1D",
+        "tex2D",
+        "tex3D",
+        "texCubemap",
+        "surf",
+        "texture",
+        "cudaTexture",
+        "cudaSurface",
+        "cudaCreateTexture",
+        "cudaDestroyTexture",
+        "cudaCreateSurface",
+        "cudaDestroySurface",
+        "cudaBindTexture",
+        "cudaResource",
+        "cudaChannel",
+        "cudaCreateChannel",
+        "cudaArray",
+        "cudaMallocArray",
+        "cudaMalloc3DArray",
+        "cudaFreeArray",
+        "cudaAddressMode",
+        "cudaFilterMode",
+        "cudaReadMode"}},
       {"Thrust", "use oneDPL or rocThrust, or write the kernel", {"thrust"}},
       {"CUB", "use SYCL's group algorithms or hipCUB, or write the loop", {"cub/", "cub::"}},
-      {"libcu++", "use CUDA's intrinsics, such as atomicAdd and __syncthreads", {"cuda/", "cuda::"}},
+      {"libcu++",
+       "use CUDA's intrinsics, such as atomicAdd and __syncthreads",
+       {"cuda/", "cuda::"}},
       {"cuBLAS", "call oneMath or hipBLAS from a file that is not migrated", {"cublas"}},
       {"cuFFT", "call oneMath or hipFFT from a file that is not migrated", {"cufft"}},
       {"cuRAND", "call oneMath or hipRAND from a file that is not migrated", {"curand"}},
@@ -137,7 +157,9 @@ class Names : public DynamicRecursiveASTVisitor {
   bool is_also_standard(const NamedDecl* declaration) const {
     if (!isa<FunctionDecl>(declaration) || declaration->isCXXClassMember()) return false;
     const DeclContext* scope = declaration->getDeclContext()->getRedeclContext();
-    if (scope->isStdNamespace() || is_one_of(name_of(declaration), {"isfinite", "isnormal", "signbit", "fpclassify"})) return true;
+    if (scope->isStdNamespace() ||
+        is_one_of(name_of(declaration), {"isfinite", "isnormal", "signbit", "fpclassify"}))
+      return true;
     for (const NamedDecl* twin : scope->lookup(declaration->getDeclName())) {
       for (const Decl* one : twin->getUnderlyingDecl()->redecls()) {
         if (!one->isImplicit() && !unit_.is_cudas(one->getLocation())) return true;
@@ -195,7 +217,8 @@ class DeviceCode {
 
   static bool is_deduced_parameter(const Decl* callee) {
     const auto* parameter = dyn_cast_or_null<ParmVarDecl>(callee);
-    return parameter && is_deduced(parameter) && !cast<Decl>(parameter->getDeclContext())->hasAttr<CUDAGlobalAttr>();
+    return parameter && is_deduced(parameter) &&
+           !cast<Decl>(parameter->getDeclContext())->hasAttr<CUDAGlobalAttr>();
   }
 
   void check_call(const CallExpr* call) {
@@ -216,7 +239,8 @@ class DeviceCode {
     }
     const auto* member = dyn_cast<CXXMemberCallExpr>(call);
     if (member && member->getMethodDecl()->isVirtual() &&
-        !member->getMethodDecl()->getDevirtualizedMethod(member->getImplicitObjectArgument(), false)) {
+        !member->getMethodDecl()->getDevirtualizedMethod(member->getImplicitObjectArgument(),
+                                                         false)) {
       reject_on_sycl(call, "a virtual call", "use a template parameter or a switch");
     }
     if (!unit_.is_users(callee->getLocation())) return check_library_call(call, member);
@@ -273,7 +297,8 @@ void check_header(Unit& unit, SourceLocation at, std::string_view name) {
 void check_name(Unit& unit, SourceLocation at, std::string_view name) {
   // Neither what CUDA's own macros use, nor what the rules rewrite.
   if (!unit.file(unit.sources.getFileID(unit.sources.getSpellingLoc(at))) ||
-      is_one_of(name, {"__shared__", "__noinline__", "__managed__", "NULL", "__cudaPushCallConfiguration"})) {
+      is_one_of(name, {"__shared__", "__noinline__", "__managed__", "NULL",
+                       "__cudaPushCallConfiguration"})) {
     return;
   }
   if (!runtime_defines(unit.project.options.target, name)) report_missing(unit, at, name);

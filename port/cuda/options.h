@@ -23,10 +23,10 @@ struct Flags {
   std::vector<std::filesystem::path> include_folders;
   std::vector<std::filesystem::path> system_folders;
   std::vector<std::filesystem::path> forced_includes;
-  std::vector<std::string> macros;    // As -DNAME=VALUE or -UNAME.
-  std::vector<std::string> dialect;   // As -funsigned-char.
-  std::string standard;               // As c++17.
-  bool is_cuda = false;               // Whatever the file's name says.
+  std::vector<std::string> macros;   // As -DNAME=VALUE or -UNAME.
+  std::vector<std::string> dialect;  // As -funsigned-char.
+  std::string standard;              // As c++17.
+  bool is_cuda = false;              // Whatever the file's name says.
 
   bool operator==(const Flags&) const = default;
 };

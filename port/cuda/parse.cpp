@@ -77,8 +77,8 @@ class Directives : public PPCallbacks {
     });
   }
 
-  void LexedFileChanged(FileID id, LexedFileChangeReason reason, SrcMgr::CharacteristicKind,
-                        FileID, SourceLocation) override {
+  void LexedFileChanged(FileID id, LexedFileChangeReason reason, SrcMgr::CharacteristicKind, FileID,
+                        SourceLocation) override {
     SourceFile* file = unit_.file(id);
     is_in_users_file_ = file != nullptr;
     if (file && reason == LexedFileChangeReason::EnterFile && id != unit_.sources.getMainFileID()) {
@@ -202,9 +202,14 @@ class Action : public ASTFrontendAction {
 };
 
 std::vector<std::string> clang_command(const Options& options, const Input& input) {
-  std::vector<std::string> command{WEFT_CLANG_PROGRAM, "-fsyntax-only", "-w", "-ferror-limit=0",
-                                   "-fno-caret-diagnostics", "-Wno-c++11-narrowing",
-                                   "-Wno-register", "-Wno-missing-template-arg-list-after-template-kw",
+  std::vector<std::string> command{WEFT_CLANG_PROGRAM,
+                                   "-fsyntax-only",
+                                   "-w",
+                                   "-ferror-limit=0",
+                                   "-fno-caret-diagnostics",
+                                   "-Wno-c++11-narrowing",
+                                   "-Wno-register",
+                                   "-Wno-missing-template-arg-list-after-template-kw",
                                    "-resource-dir=" WEFT_CLANG_RESOURCES};
   const auto add = [&](std::initializer_list<std::string> words) {
     command.insert(command.end(), words);

@@ -1,5 +1,5 @@
-// NVIDIA's lanes advance separately, and its warps all make progress. Elsewhere a warp moves as one,
-// and on a CPU the warps of a block take turns.
+// NVIDIA's lanes advance separately, and its warps all make progress. Elsewhere a warp moves as
+// one, and on a CPU the warps of a block take turns.
 
 #include "cuda/rules.h"
 
@@ -53,12 +53,16 @@ class Progress {
   const Stmt* acquisition(const Stmt* statement) const {
     if (const auto* body = dyn_cast_or_null<CompoundStmt>(body_called_by(statement))) {
       if (body->body_empty() || body_called_by(body->body_front())) return nullptr;
-      const auto releases_it = [&](const Stmt* later) { return releases(later, body->body_front()); };
-      return acquisition(body->body_front()) && llvm::none_of(llvm::drop_begin(body->body()), releases_it)
+      const auto releases_it = [&](const Stmt* later) {
+        return releases(later, body->body_front());
+      };
+      return acquisition(body->body_front()) &&
+                     llvm::none_of(llvm::drop_begin(body->body()), releases_it)
                  ? body->body_front()
                  : nullptr;
     }
-    const bool spins = any_inside(condition_of(statement), [&](auto* part) { return swaps_constants(part); });
+    const bool spins =
+        any_inside(condition_of(statement), [&](auto* part) { return swaps_constants(part); });
     return spins ? statement : nullptr;
   }
 
@@ -100,9 +104,10 @@ class Progress {
       if (can_enclose(statements, first, last) && take_turns(statements[first], statements[last])) {
         served_.insert(loop);
       } else {
-        unit_.error(statements[first]->getBeginLoc(), "lock",
-                    "lanes of a warp that contend for this lock would hang, and cannot take turns",
-                    "keep jumps, barriers and declarations that are used later out of the locked part");
+        unit_.error(
+            statements[first]->getBeginLoc(), "lock",
+            "lanes of a warp that contend for this lock would hang, and cannot take turns",
+            "keep jumps, barriers and declarations that are used later out of the locked part");
       }
       first = last;
     }
@@ -112,12 +117,14 @@ class Progress {
     llvm::DenseSet<const Decl*> declared;
     for (size_t i = first; i < statements.size(); ++i) {
       const auto* declaration = dyn_cast<DeclStmt>(statements[i]);
-      if (i <= last && declaration) declared.insert(declaration->decl_begin(), declaration->decl_end());
-      const bool is_in_the_way = i <= last ? divergence_.holds_barrier(statements[i]) || leaves(statements[i])
-                                           : any_inside(statements[i], [&](const Stmt* part) {
-                                               const auto* use = dyn_cast<DeclRefExpr>(part);
-                                               return use && declared.contains(use->getDecl());
-                                             });
+      if (i <= last && declaration)
+        declared.insert(declaration->decl_begin(), declaration->decl_end());
+      const bool is_in_the_way =
+          i <= last ? divergence_.holds_barrier(statements[i]) || leaves(statements[i])
+                    : any_inside(statements[i], [&](const Stmt* part) {
+                        const auto* use = dyn_cast<DeclRefExpr>(part);
+                        return use && declared.contains(use->getDecl());
+                      });
       if (is_in_the_way) return false;
     }
     return true;
@@ -141,7 +148,8 @@ class Progress {
 
   bool polls(const Stmt* part, int depth = 0) const {
     if (const auto* read = dyn_cast<ImplicitCastExpr>(part)) {
-      return read->getCastKind() == CK_LValueToRValue && read->getSubExpr()->getType().isVolatileQualified();
+      return read->getCastKind() == CK_LValueToRValue &&
+             read->getSubExpr()->getType().isVolatileQualified();
     }
     if (const auto* assembly = dyn_cast<GCCAsmStmt>(part)) {
       const std::string text = assembly->getAsmString();
@@ -193,10 +201,11 @@ class Progress {
 
   void check_spin(const Stmt* loop) {
     if (!isa<WhileStmt, DoStmt, ForStmt>(loop) || served_.contains(loop) || !is_spin(loop)) return;
-    unit_.report(loop->getBeginLoc(),
-                 {Severity::Warning, "spin-wait",
-                  "this spin-wait hangs if it waits for its own warp, a later warp or another block",
-                  "wait with __syncthreads(), or split the kernel in two"});
+    unit_.report(
+        loop->getBeginLoc(),
+        {Severity::Warning, "spin-wait",
+         "this spin-wait hangs if it waits for its own warp, a later warp or another block",
+         "wait with __syncthreads(), or split the kernel in two"});
   }
 
   // The shuffles and votes in an arm that name their lanes by a constant, by that constant.
@@ -204,8 +213,10 @@ class Progress {
     std::map<int64_t, const CallExpr*> found;
     for_each<CallExpr>(arm, [&](const CallExpr* call) {
       if (is_warp_collective(callee_name(call)) && call->getNumArgs() > 0) {
-        if (const auto mask = constant_value(call->getArg(0), *unit_.ast)) found.emplace(*mask, call);
-      } else if (const Stmt* body = body_called_by(call); body && depth < 2 && unit_.is_users(body->getBeginLoc())) {
+        if (const auto mask = constant_value(call->getArg(0), *unit_.ast))
+          found.emplace(*mask, call);
+      } else if (const Stmt* body = body_called_by(call);
+                 body && depth < 2 && unit_.is_users(body->getBeginLoc())) {
         for (const auto& entry : collectives_in(body, depth + 1)) found.emplace(entry.first, call);
       }
     });

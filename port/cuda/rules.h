@@ -17,7 +17,8 @@ void check_name(Unit& unit, clang::SourceLocation at, std::string_view name);
 // Kernels, and variables in the device's memories. HIP keeps these as they are.
 void rewrite_declarations(Unit& unit);
 
-// In a native build, the one width that a kernel can run at, as an expression. Empty if it has none.
+// In a native build, the one width that a kernel can run at, as an expression. Empty if it has
+// none.
 std::string only_warp_size(Unit& unit, const clang::FunctionDecl* kernel);
 
 void rewrite_assembly(Unit& unit, Expansions& expansions);

@@ -61,8 +61,8 @@ size_t callee_start(const Tokens& tokens, size_t chevrons) {
 
 // If an attribute begins at `at`, its last token.
 size_t attribute_end(const Tokens& tokens, size_t at) {
-  const bool is_attribute = is_one_of(
-      tokens[at].text, {"__align__", "alignas", "__builtin_align__", "__attribute__"});
+  const bool is_attribute =
+      is_one_of(tokens[at].text, {"__align__", "alignas", "__builtin_align__", "__attribute__"});
   if (is_attribute && tokens[at + 1] == "(") return tokens.partner(at + 1);
   return tokens[at] == "[" && tokens[at + 1] == "[" ? tokens.partner(at) : kNone;
 }
@@ -258,14 +258,14 @@ SharedDeclaration read_shared_declaration(const Tokens& tokens, size_t index) {
       size_t inner = bounds;
       while (inner < part.size() && part[inner] <= tokens.partner(part[bounds])) ++inner;
       variable.is_pointer = bounds < part.size();
-      variable.value = fmt::format("{}weft_port::dynamic_shared<{}{}>()",
-                                   variable.is_pointer ? "" : "*", element,
-                                   join(tokens, part, inner, part.size()));
+      variable.value =
+          fmt::format("{}weft_port::dynamic_shared<{}{}>()", variable.is_pointer ? "" : "*",
+                      element, join(tokens, part, inner, part.size()));
     } else {
       const std::string type = element + join(tokens, part, bounds, part.size());
-      variable.value = declarators.alignment.empty()
-                           ? fmt::format("WEFT_SHARED({})", type)
-                           : fmt::format("WEFT_SHARED_ALIGNED({}, {})", declarators.alignment, type);
+      variable.value = declarators.alignment.empty() ? fmt::format("WEFT_SHARED({})", type)
+                                                     : fmt::format("WEFT_SHARED_ALIGNED({}, {})",
+                                                                   declarators.alignment, type);
     }
     result.variables.push_back(std::move(variable));
   }

@@ -41,9 +41,12 @@ class Tokens {
   size_t find(size_t from, std::initializer_list<std::string_view> wanted) const;
 
   bool starts_directive(size_t index) const {
-    return (*this)[index].directive != 0 && (*this)[index - 1].directive != (*this)[index].directive;
+    return (*this)[index].directive != 0 &&
+           (*this)[index - 1].directive != (*this)[index].directive;
   }
-  Span span(size_t first, size_t last) const { return {(*this)[first].offset, (*this)[last].end()}; }
+  Span span(size_t first, size_t last) const {
+    return {(*this)[first].offset, (*this)[last].end()};
+  }
   std::string text(size_t first, size_t last) const;
 
  private:

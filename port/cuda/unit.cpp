@@ -28,9 +28,9 @@ bool Unit::is_cudas(SourceLocation at) const {
   // Debian keeps CUDA's headers among all the others.
   if (folder != "/usr/include") return true;
   const std::string_view name = path.substr(folder.size() + 1);
-  return llvm::any_of(std::array{"cuda", "cooperative_", "crt/", "cub/", "cublas", "cufft", "curand",
-                                 "cuso", "cusparse", "device_", "driver_", "mma", "sm_", "surface_",
-                                 "texture_", "thrust/", "vector_"},
+  return llvm::any_of(std::array{"cuda", "cooperative_", "crt/", "cub/", "cublas", "cufft",
+                                 "curand", "cuso", "cusparse", "device_", "driver_", "mma", "sm_",
+                                 "surface_", "texture_", "thrust/", "vector_"},
                       [&](const char* start) { return name.starts_with(start); });
 }
 
@@ -48,8 +48,8 @@ FileSpan Unit::spelled(SourceRange range) {
 }
 
 FileSpan Unit::written(SourceRange range) {
-  const CharSourceRange characters = Lexer::makeFileCharRange(
-      CharSourceRange::getTokenRange(range), sources, preprocessor.getLangOpts());
+  const CharSourceRange characters = Lexer::makeFileCharRange(CharSourceRange::getTokenRange(range),
+                                                              sources, preprocessor.getLangOpts());
   if (characters.isInvalid()) return {};
   const auto [id, begin] = sources.getDecomposedLoc(characters.getBegin());
   return {file(id), {begin, sources.getFileOffset(characters.getEnd())}};
@@ -92,7 +92,8 @@ std::vector<const FunctionDecl*> Unit::written_functions() const {
   llvm::DenseSet<SourceLocation> seen;
   for (const bool templates : {true, false}) {
     for (const FunctionDecl* function : device_functions) {
-      if (function->isTemplated() == templates && seen.insert(function->getBody()->getBeginLoc()).second) {
+      if (function->isTemplated() == templates &&
+          seen.insert(function->getBody()->getBeginLoc()).second) {
         functions.push_back(function);
       }
     }
@@ -112,7 +113,8 @@ bool is_loop(const Stmt* statement) {
   return isa<ForStmt, WhileStmt, DoStmt, CXXForRangeStmt>(statement);
 }
 
-static void find_jumps(const Stmt* at, bool is_last, bool in_loop, bool in_switch, std::vector<Jump>& jumps) {
+static void find_jumps(const Stmt* at, bool is_last, bool in_loop, bool in_switch,
+                       std::vector<Jump>& jumps) {
   if (!at || isa<Expr>(at)) return;
   if (isa<ReturnStmt, GotoStmt>(at) || (isa<ContinueStmt>(at) && !in_loop) ||
       (isa<BreakStmt>(at) && !in_loop && !in_switch)) {
@@ -121,7 +123,8 @@ static void find_jumps(const Stmt* at, bool is_last, bool in_loop, bool in_switc
   const auto* block = dyn_cast<CompoundStmt>(at);
   for (const Stmt* child : at->children()) {
     const bool ends_it = block ? child == block->body_back() : isa<IfStmt, AttributedStmt>(at);
-    find_jumps(child, is_last && ends_it, in_loop || is_loop(at), in_switch || isa<SwitchStmt>(at), jumps);
+    find_jumps(child, is_last && ends_it, in_loop || is_loop(at), in_switch || isa<SwitchStmt>(at),
+               jumps);
   }
 }
 
@@ -142,7 +145,8 @@ std::string_view callee_name(const Stmt* call) {
   const Expr* callee = expression->getCallee()->IgnoreParenImpCasts();
   DeclarationName name;
   if (const auto* overloads = dyn_cast<OverloadExpr>(callee)) name = overloads->getName();
-  if (const auto* member = dyn_cast<CXXDependentScopeMemberExpr>(callee)) name = member->getMember();
+  if (const auto* member = dyn_cast<CXXDependentScopeMemberExpr>(callee))
+    name = member->getMember();
   return name.getAsIdentifierInfo() ? name.getAsIdentifierInfo()->getName() : "";
 }
 

@@ -41,7 +41,9 @@ class Unit {
   // Null for system headers, and for what Clang makes up.
   SourceFile* file(clang::FileID id);
   // Whether the user wrote it, or used a macro that holds it.
-  bool is_users(clang::SourceLocation at) { return file(sources.getFileID(sources.getExpansionLoc(at))); }
+  bool is_users(clang::SourceLocation at) {
+    return file(sources.getFileID(sources.getExpansionLoc(at)));
+  }
   bool is_cudas(clang::SourceLocation at) const;
 
   // Where the tokens are written, be that in a macro's definition or argument.

@@ -79,8 +79,12 @@ def test_the_output_builds_and_runs_without_the_unchanged_inputs(project, tmp_pa
 
 def test_all_but_the_rewritten_lines_survive(project, tmp_path):
     migrate("sycl", tmp_path / "out", "app/double.cu", "--", *FLAGS)
-    expected = PROGRAM.replace("#include <cstdio>", "#include <weft_port/cuda.h>\n#include <cstdio>")
-    expected = expected.replace("scale<<<1, 4>>>(numbers)", "(weft_port::launch(1, 4), scale(numbers))")
+    expected = PROGRAM.replace(
+        "#include <cstdio>", "#include <weft_port/cuda.h>\n#include <cstdio>"
+    )
+    expected = expected.replace(
+        "scale<<<1, 4>>>(numbers)", "(weft_port::launch(1, 4), scale(numbers))"
+    )
     assert (tmp_path / "out/app/double.sycl.cpp").read_text() == expected
 
 

@@ -197,6 +197,7 @@ int main() {
         [](int i) { return i < kStaying ? kStaying / 2 : 0; });
   const auto counted = [](int i) { return i == 0 ? 4 * kThreads : 0; };
   check("lock", 2, [](int* out) { count_under_a_lock<<<4, kThreads>>>(out); }, counted);
-  check("lock object", 2, [](int* out) { count_under_a_lock_object<<<4, kThreads>>>(out); }, counted);
+  check(
+      "lock object", 2, [](int* out) { count_under_a_lock_object<<<4, kThreads>>>(out); }, counted);
   return failures;
 }

@@ -20,11 +20,11 @@ __global__ void add_up(int* out, int, Values... values) {
   out[threadIdx.x] = (values + ...);
 }
 
-#define DEFINE_KERNEL(name, op)                     \
-  __global__ void name##_kernel(int* out, int by) { \
-    __shared__ int name##_tile[4];                  \
-    name##_tile[threadIdx.x] = threadIdx.x op by;   \
-    __syncthreads();                                \
+#define DEFINE_KERNEL(name, op)                      \
+  __global__ void name##_kernel(int* out, int by) {  \
+    __shared__ int name##_tile[4];                   \
+    name##_tile[threadIdx.x] = threadIdx.x op by;    \
+    __syncthreads();                                 \
     out[threadIdx.x] = name##_tile[3 - threadIdx.x]; \
   }
 DEFINE_KERNEL(add, +)

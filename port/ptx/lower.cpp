@@ -9,11 +9,9 @@ namespace {
 Problem problem_of(const Error& error) { return {true, error.offset, error.what(), error.remedy}; }
 
 void note(const TypedInstruction& instruction, Lowered& lowered) {
-  lowered.opcodes.push_back(instruction.form.row->name);
+  lowered.forms.push_back(instruction.form);
   lowered.problems.insert(lowered.problems.end(), instruction.warnings.begin(),
                           instruction.warnings.end());
-  lowered.has_block_barrier |= instruction.has(kBlockBarrier);
-  lowered.has_warp_operation |= instruction.has(kWarpOperation);
   lowered.assumes_32_lanes |= instruction.assumes_32_lanes;
 }
 

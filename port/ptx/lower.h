@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "ptx/match.h"
+
 namespace weft::port::ptx {
 
 struct AsmOperand {
@@ -34,9 +36,7 @@ struct Lowered {
   // Declarations for the start of the function's body: registers that outlive the statement.
   std::string prologue;
   std::vector<Problem> problems;
-  std::vector<std::string> opcodes;
-  bool has_block_barrier = false;
-  bool has_warp_operation = false;  // It exchanges values between lanes.
+  std::vector<Match> forms;  // Of its instructions.
   bool assumes_32_lanes = false;
 };
 
@@ -56,8 +56,5 @@ class FunctionLowering {
  private:
   std::unique_ptr<Scopes> scopes_;
 };
-
-// The supported instructions, as a Markdown page.
-std::string coverage_page();
 
 }  // namespace weft::port::ptx

@@ -10,7 +10,7 @@
 namespace weft::port::ptx {
 namespace {
 
-constexpr const char* kSeeCoverage = "docs/port-ptx.md lists the forms that weft-port migrates";
+constexpr const char* kSeeCoverage = "docs/ptx.md lists the forms that weft-port migrates";
 
 // Modifiers of which an instruction has one, or at most one.
 struct Choice {

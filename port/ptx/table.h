@@ -18,7 +18,7 @@ enum Trait : unsigned {
   kBranch = 256,
 };
 
-// One family of an instruction's forms, in the notation that coverage.cpp explains.
+// One family of an instruction's forms, in the notation that docs/ptx.md explains.
 struct Row {
   std::string name;  // The opcode, and the modifiers that always follow it.
   std::string modifiers;

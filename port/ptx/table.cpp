@@ -13,7 +13,6 @@ constexpr const char* kBitTypes = "b16|b32|b64";
 constexpr const char* kUnary = "=T T";
 constexpr const char* kBinary = "=T T T";
 constexpr const char* kTernary = "=T T T T";
-constexpr unsigned kAcrossLanes = kWarpOperation | kNeeds32Lanes;
 
 // A name such as "min|max" adds a row for each.
 void add(Rows& table, const Rows& more) {
@@ -168,7 +167,7 @@ constexpr const char* kScopes = "cta|cluster|gpu|sys";
 constexpr const char* kShared = "shared|shared::cta|shared::cluster";
 
 Rows memory_rows() {
-  Text types = Text(" [v2|v4|v8] b8|u8|s8|") + kBitTypes + "|" + kIntegers + "|f32|f64";
+  Text types = Text(" [v2|v4] b8|u8|s8|") + kBitTypes + "|" + kIntegers + "|f32|f64";
   Text spaces = Text("global|") + kShared;
   Text evict =
       "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|L1::no_allocate";
@@ -234,49 +233,59 @@ Rows atomic_rows() {
   return table;
 }
 
-Rows synchronization_rows() {
-  Text barriers = "bar|barrier";
-  Text whole = "[cta] [aligned] ";
+Rows barrier_rows() {
   Text counted = "a barrier with a thread count traps unless that is the whole block";
+  Rows table;
+  for (Text name : {"bar", "barrier"}) {
+    Text whole = name == "bar" ? "[cta] " : "[cta] [aligned] ";
+    table.push_back({name, whole + "sync", "u32", 0, "bar"});
+    table.push_back({name, whole + "sync", "u32 u32", 0, "bar", counted});
+    for (Text reduction : {"red popc u32", "red and|or pred"}) {
+      table.push_back({name, whole + reduction, "=T u32 pred", 0, "bar_red"});
+      table.push_back({name, whole + reduction, "=T u32 u32 pred", 0, "bar_red", counted});
+    }
+  }
+  return table;
+}
+
+Rows warp_and_control_rows() {
   return {
-      {barriers, whole + "sync", "u32", kBlockBarrier, "bar"},
-      {barriers, whole + "sync", "u32 u32", kBlockBarrier, "bar", counted},
-      {barriers, whole + "red popc u32", "=T u32 pred", kBlockBarrier, "bar_red"},
-      {barriers, whole + "red popc u32", "=T u32 u32 pred", kBlockBarrier, "bar_red", counted},
-      {barriers, whole + "red and|or pred", "=T u32 pred", kBlockBarrier, "bar_red"},
-      {barriers, whole + "red and|or pred", "=T u32 u32 pred", kBlockBarrier, "bar_red", counted},
       {"bar.warp.sync", "", "b32"},
-      {"shfl", "sync up|down|bfly|idx b32", "=T|pred T T T b32", kAcrossLanes},
-      {"vote", "sync all|any|uni pred", "=T pred b32", kAcrossLanes},
-      {"vote", "sync ballot b32", "=T pred b32", kAcrossLanes},
-      {"match", "any sync b32|b64", "=b32 T b32", kAcrossLanes},
-      {"match", "all sync b32|b64", "=b32|pred T b32", kAcrossLanes},
-      {"redux", "sync add|min|max u32|s32", "=T T b32", kAcrossLanes},
-      {"redux", "sync and|or|xor b32", "=T T b32", kAcrossLanes},
-      {"elect", "sync", "=u32|pred b32", kAcrossLanes},
+      {"shfl", "sync up|down|bfly|idx b32", "=T|pred T T T b32", kNeeds32Lanes},
+      {"vote", "sync all|any|uni pred", "=T pred b32", kNeeds32Lanes},
+      {"vote", "sync ballot b32", "=T pred b32", kNeeds32Lanes},
+      {"match", "any sync b32|b64", "=b32 T b32", kNeeds32Lanes},
+      {"match", "all sync b32|b64", "=b32|pred T b32", kNeeds32Lanes},
+      {"redux", "sync add|min|max u32|s32", "=T T b32", kNeeds32Lanes},
+      {"redux", "sync and|or|xor b32", "=T T b32", kNeeds32Lanes},
+      {"elect", "sync", "=u32|pred b32", kNeeds32Lanes},
       {"activemask", "b32", "=T", kNeeds32Lanes},
       {"bra", "[uni]", "label", kBranch},
       {"brx.idx", "[uni]", "u32 label", kBranch},
       {"nanosleep", "u32", "T", 0, "no_effect"},
       {"griddepcontrol", "launch_dependents|wait", "", 0, "no_effect"},
       {"pmevent", "[mask]", "const", 0, "no_effect"},
-      {"trap", "", ""},
+      {"trap|brkpt", "", "", 0, "trap"},
   };
 }
 
 Rows matrix_rows() {
   Text moved = "sync aligned m8n8 x1|x2|x4 [trans] [shared|shared::cta] b16";
   Rows table = {
-      {"ldmatrix", moved, "={v}b32 [a]", kAcrossLanes},
-      {"stmatrix", moved, "[a] {v}b32", kAcrossLanes},
-      {"movmatrix", "sync aligned m8n8 trans b16", "=b32 b32", kAcrossLanes},
+      {"ldmatrix", moved, "={v}b32 [a]", kNeeds32Lanes},
+      {"stmatrix", moved, "[a] {v}b32", kNeeds32Lanes},
+      {"movmatrix", "sync aligned m8n8 trans b16", "=b32 b32", kNeeds32Lanes},
   };
   // The numbers are the registers of A, B and C.
   const auto mma = [&](Text& shape, Text& types, int a, int b, int c) {
-    Text word = types.starts_with("f64") ? "b64" : "b32";
-    const auto group = [&](int count) { return "{" + std::to_string(count) + "}" + word; };
+    Text factor = types.starts_with("f64") ? "f64" : "b32";
+    Text total = types.starts_with("f32") ? "f32" : factor;
+    const auto group = [](int count, Text& type) {
+      return "{" + std::to_string(count) + "}" + type;
+    };
+    const Words groups = {group(c, total), group(a, factor), group(b, factor), group(c, total)};
     table.push_back({"mma", "sync aligned " + shape + " row col " + types,
-                     "=" + join({group(c), group(a), group(b), group(c)}, " "), kAcrossLanes});
+                     "=" + join(groups, " "), kNeeds32Lanes});
   };
   mma("m16n8k8", "f16 f16 f16 f16", 2, 1, 2);
   mma("m16n8k16", "f16 f16 f16 f16", 4, 2, 2);
@@ -286,14 +295,17 @@ Rows matrix_rows() {
   }
   mma("m16n8k4", "f32 tf32 tf32 f32", 2, 1, 4);
   mma("m16n8k8", "f32 tf32 tf32 f32", 4, 2, 4);
+  mma("m16n8k16", "f16 e4m3|e5m2 e4m3|e5m2 f16", 2, 1, 2);
+  mma("m16n8k32", "f16 e4m3|e5m2 e4m3|e5m2 f16", 4, 2, 2);
+  mma("m16n8k16", "f32 e4m3|e5m2 e4m3|e5m2 f32", 2, 1, 4);
   mma("m16n8k32", "f32 e4m3|e5m2 e4m3|e5m2 f32", 4, 2, 4);
-  mma("m16n8k16", "f64 f64 f64 f64", 8, 4, 4);
+  mma("m16n8k16", "f64 f64 f64 f64 [rn]", 8, 4, 4);
   const auto three_shapes = [&](int depth, Text& types) {
     mma("m8n8k" + std::to_string(depth), types, 1, 1, 2);
     mma("m16n8k" + std::to_string(depth), types, 2, 1, 4);
     mma("m16n8k" + std::to_string(2 * depth), types, 4, 2, 4);
   };
-  three_shapes(4, "f64 f64 f64 f64");
+  three_shapes(4, "f64 f64 f64 f64 [rn]");
   three_shapes(16, "[satfinite] s32 u8|s8 u8|s8 s32");
   three_shapes(32, "[satfinite] s32 u4|s4 u4|s4 s32");
   three_shapes(128, "s32 b1 b1 s32 and|xor popc");
@@ -333,7 +345,7 @@ const std::vector<Row>& rows() {
     Rows all;
     for (const auto family :
          {integer_rows, bit_rows, float_rows, comparison_rows, conversion_rows, memory_rows,
-          atomic_rows, synchronization_rows, matrix_rows, video_rows}) {
+          atomic_rows, barrier_rows, warp_and_control_rows, matrix_rows, video_rows}) {
       add(all, family());
     }
     return all;
@@ -360,6 +372,10 @@ const std::vector<Refusal>& refusals() {
         "fence.proxy st.async red.async cp.reduce cp.async.bulk cp.async.mbarrier",
         "it needs hardware of sm_90 or later",
         "guard it with __CUDA_ARCH__ >= 900, and give a path for sm_80");
+    refuse("mma.sp mma.sp::ordered_metadata", "sparse products are not migrated",
+           "expand the sparse operand, and use a dense mma");
+    refuse("mma.m8n8k4.f16", "Volta's layout in quads of lanes is not migrated",
+           "use the shape m16n8k8 or m16n8k16");
     refuse("wmma", "its register layout is unspecified", "use nvcuda::wmma, or mma.sync");
     refuse("tex tld4 txq suld sust sured suq", "textures and surfaces are not migrated",
            "use global memory");
@@ -388,6 +404,7 @@ const std::vector<SpecialRegister>& special_registers() {
       {"%clock", 32, "weft_port::clock_ticks()"},
       {"%clock64", 64, "weft_port::clock_ticks()"},
       {"%globaltimer", 64, "weft_port::clock_ticks()", false, kTicks},
+      {"%globaltimer_lo", 32, "weft_port::clock_ticks()", false, kTicks},
       {"%smid", 32, "0", false, kOneProcessor},
       {"%nsmid", 32, "1", false, kOneProcessor},
       {"WARP_SZ", 0, "weft_port::warp_size()"},

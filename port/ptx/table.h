@@ -9,13 +9,11 @@ namespace weft::port::ptx {
 enum Trait : unsigned {
   kReadsCarry = 1,
   kWritesCarry = 2,  // With .cc.
-  kBlockBarrier = 4,
-  kWarpOperation = 8,
-  kNeeds32Lanes = 16,
-  kWiderRegisters = 32,  // A register may be wider than the type.
-  kMayPoll = 64,         // In a volatile statement, the access is volatile.
-  kSelectors = 128,      // Operands may name their parts, as in %1.b0.
-  kBranch = 256,
+  kNeeds32Lanes = 4,
+  kWiderRegisters = 8,  // A register may be wider than the type.
+  kMayPoll = 16,        // In a volatile statement, the access is volatile.
+  kSelectors = 32,      // Operands may name their parts, as in %1.b0.
+  kBranch = 64,
 };
 
 // One family of an instruction's forms, in the notation that docs/ptx.md explains.

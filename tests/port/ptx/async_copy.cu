@@ -29,7 +29,7 @@ struct Copies : Family {
     EACH_FILL("cp.async.cg.shared.global", "16");
     COPY("cp.async.ca.shared::cta.global.L2::64B", "8");
     COPY("cp.async.cg.shared.global.L2::128B", "16, present");
-    COPY("cp.async.cg.shared.global.L2::cache_hint", "16, present, policy");
+    COPY("cp.async.cg.shared.global.L2::cache_hint.L2::256B", "16, present, policy");
     asm volatile("cp.async.wait_all;" ::: "memory");
     __syncthreads();
     // Another warp reads the result.

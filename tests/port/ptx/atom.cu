@@ -29,7 +29,7 @@ struct Bits32 {
 
 struct Numbers32 {
   static __device__ void run(Probe& p, Access<u32>& at) {
-    EACH(".add.u32", r);
+    EVERY_ATOM(IN_ANY_SPACE, ATOM, ".add.u32", r);
     EACH(".add.s32", r);
     EACH(".min.u32", r);
     EACH(".min.s32", r);

@@ -65,16 +65,25 @@ struct Access {
   SPACES(X, head ".cluster", tail, R)           \
   SPACES(X, head ".gpu", tail, R)               \
   SPACES(X, head ".sys", tail, R)
-#define EACH_RED(SPACES, X, tail, R)               \
+#define EVERY_RED(SPACES, X, tail, R)               \
   SPACES(X, "red", tail, R)                        \
   AT_EACH_SCOPE(SPACES, X, "red.relaxed", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "red.release", tail, R)
-#define EACH_ATOM(SPACES, X, tail, R)               \
+#define EVERY_ATOM(SPACES, X, tail, R)               \
   SPACES(X, "atom", tail, R)                        \
   AT_EACH_SCOPE(SPACES, X, "atom.relaxed", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "atom.acquire", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "atom.release", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "atom.acq_rel", tail, R)
+
+// With SAMPLED, only add.u32 comes in every order and scope, which leaves an eighth of the forms.
+#ifdef SAMPLED
+#define EACH_RED(SPACES, X, tail, R) SPACES(X, "red", tail, R)
+#define EACH_ATOM(SPACES, X, tail, R) SPACES(X, "atom", tail, R)
+#else
+#define EACH_RED EVERY_RED
+#define EACH_ATOM EVERY_ATOM
+#endif
 
 __device__ inline u64 evict_last_policy() {
   u64 policy;

@@ -28,6 +28,8 @@ struct Barriers : Family {
     COUNT("bar.red.popc.u32", "0, q");
     COUNT("bar.red.popc.u32", "1, 128, !q");
     COUNT("barrier.red.popc.aligned.u32", "0, q");
+    COUNT("barrier.red.popc.u32", "2, 128, q");
+    DECIDE("bar.red.and.pred", "5, 128, !q");
     DECIDE("bar.red.and.pred", "0, q");
     DECIDE("bar.red.or.pred", "0, q");
     DECIDE("barrier.red.and.pred", "0, !q");

@@ -96,6 +96,9 @@ struct SetPredicate : Comparison {
     SETP_COMBINED("setp.hs", ".u64", l);
     SETP_COMBINED("setp.gtu", ".f32", f);
     SETP_COMBINED("setp.le", ".f16x2", r);
+    SETP_AS("setp.ne.and.b32", "p|q, %1, %2, c", r);
+    SETP_AS("setp.ge.or.f64", "p|q, %1, %2, c", d);
+    SETP_AS("setp.ltu.xor.bf16x2", "p|q, %1, %2, !c", r);
   }
 
   static void judge(const Case& c) {
@@ -135,6 +138,11 @@ struct SetRegister : Comparison {
     SET("set.le", ".u32.f16x2", r, r);
     SET("set.neu", ".bf16x2.bf16x2", r, r);
     SET("set.lt", ".s32.bf16x2", r, r);
+    SET("set.eq", ".u32.b32", r, r);
+    SET_WITH("set.eq.and.f16.b16", "c", h, h);
+    SET_WITH("set.lo.or.u32.u64", "c", r, l);
+    SET_WITH("set.lt.xor.s32.f64", "!c", r, d);
+    SET_WITH("set.ge.and.bf16x2.bf16x2", "c", r, r);
     SET_WITH("set.lt.and.u32.s32", "c", r, r);
     SET_WITH("set.equ.or.f32.f32", "!c", f, f);
     SET_WITH("set.gt.xor.f16x2.f16x2", "c", r, r);

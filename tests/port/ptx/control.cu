@@ -108,6 +108,13 @@ struct Branches : Family {
           : "+r"(x)
           : "r"(a % 3));
     }
+    if (p.selects("brx.idx.uni with the same index in all threads")) {
+      asm("{ TARGETS: .branchtargets ZERO, ONE; brx.idx.uni %1, TARGETS;\n"
+          "ZERO: add.u32 %0, %0, 1;\n"
+          "ONE: add.u32 %0, %0, 10; }"
+          : "+r"(x)
+          : "r"(blockDim.y));
+    }
     p.out[0] = x;
   }
 
@@ -128,14 +135,32 @@ struct Branches : Family {
     if (form.mentions("forward")) c.expect(less ? 3 * c.a : c.b + 1000);
     if (form.mentions("backward")) c.expect(gcd(c.a, c.b) + 100 * gcd(c.a + 1, c.b));
     if (form.mentions("nested")) c.expect(77 + c.a * (c.a + 1) / 2 * (c.b + 1));
+    if (form.is("brx") && form.has("uni")) return c.expect(87);
     if (form.has("uni")) c.expect(77 + 5 * c.a);
     if (form.is("brx")) c.expect(77 + (c.a % 3 == 0 ? 11 : c.a % 3 == 1 ? 10 : 100));
   }
 };
 
+__global__ void stop_if(int traps, int breaks) {
+  asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; @p trap; }" ::"r"(traps));
+  if (breaks) asm volatile("brkpt;");
+}
+
+// It comes last, because the device is of no use after a trap.
+static bool only_a_trap_fails_its_launch() {
+  stop_if<<<1, kWarp>>>(0, 0);
+  const cudaError_t without = cudaDeviceSynchronize();
+  stop_if<<<1, kWarp>>>(1, 0);
+  const cudaError_t with = cudaDeviceSynchronize();
+  if (without == cudaSuccess && with != cudaSuccess) return true;
+  std::printf("FAILED trap: status %d without it, and %d with it\n", without, with);
+  return false;
+}
+
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
   suite.check<Predicates>();
   suite.check<Branches>();
-  return suite.finish();
+  const int status = suite.finish();
+  return only_a_trap_fails_its_launch() ? status : 1;
 }

@@ -31,34 +31,49 @@ struct MemoryFamily : Family {
   static int offset_bits(const Form& form) { return 128 - form.vector_length() * form.type().bits; }
 };
 
-// X1, X2 and X4 issue a scalar and two vector forms: X(op, R, address, bytes accessed).
-#define EACH_TYPE(X, op, address)                                                               \
-  X##1(op ".b8", r, address, 1)X##1(op ".u8", h, address, 1)X##1(op ".s8", r, address, 1)X##1(  \
-      op ".b16", h, address, 2)X##1(op ".u16", r, address, 2)X##1(op ".s16", l, address, 2)     \
-      X##1(op ".b32", f, address, 4)X##1(op ".u32", l, address, 4)X##1(                         \
-          op ".s32", l, address, 4)X##1(op ".f32", f, address, 4)X##1(op ".b64", l, address, 8) \
-          X##1(op ".u64", l, address, 8)X##1(op ".s64", l, address, 8)X##1(                     \
-              op ".f64", d, address, 8)X##2(op ".v2.s8", h, address, 2)                         \
-              X##2(op ".v2.u16", h, address, 4)X##2(op ".v2.b32", r, address, 8)X##2(           \
-                  op ".v2.f32", f, address, 8)X##2(op ".v2.u64", l, address, 16)                \
-                  X##2(op ".v2.f64", d, address, 16)X##4(op ".v4.u8", r, address, 4)X##4(       \
-                      op ".v4.s16", r, address, 8)X##4(op ".v4.u32", r, address,                \
-                                                       16)X##4(op ".v4.f32", f, address, 16)
-#define SOME_TYPES(X, op, address)                                                                \
-  X##1(op ".s16", r, address, 2)X##1(op ".u32", r, address, 4)X##1(op ".f64", d, address, 8)X##4( \
-      op ".v4.b32", r, address, 16)
+// X(elements, op, R, address, bytes accessed) issues one form.
+#define EACH_TYPE(X, op, address) \
+  X(1, op ".b8", r, address, 1) \
+  X(1, op ".u8", h, address, 1) \
+  X(1, op ".s8", r, address, 1) \
+  X(1, op ".b16", h, address, 2) \
+  X(1, op ".u16", r, address, 2) \
+  X(1, op ".s16", l, address, 2) \
+  X(1, op ".b32", f, address, 4) \
+  X(1, op ".u32", l, address, 4) \
+  X(1, op ".s32", l, address, 4) \
+  X(1, op ".f32", f, address, 4) \
+  X(1, op ".b64", l, address, 8) \
+  X(1, op ".u64", l, address, 8) \
+  X(1, op ".s64", l, address, 8) \
+  X(1, op ".f64", d, address, 8) \
+  X(2, op ".v2.s8", h, address, 2) \
+  X(2, op ".v2.u16", h, address, 4) \
+  X(2, op ".v2.b32", r, address, 8) \
+  X(2, op ".v2.f32", f, address, 8) \
+  X(2, op ".v2.u64", l, address, 16) \
+  X(2, op ".v2.f64", d, address, 16) \
+  X(4, op ".v4.u8", r, address, 4) \
+  X(4, op ".v4.s16", r, address, 8) \
+  X(4, op ".v4.u32", r, address, 16) \
+  X(4, op ".v4.f32", f, address, 16)
+#define SOME_TYPES(X, op, address) \
+  X(1, op ".s16", r, address, 2) \
+  X(1, op ".u32", r, address, 4) \
+  X(1, op ".f64", d, address, 8) \
+  X(4, op ".v4.b32", r, address, 16)
 #define IN_EACH_SPACE(TYPES, X, op)         \
   TYPES(X, op, "l"(cells.generic))          \
   TYPES(X, op ".global", "l"(cells.global)) \
   TYPES(X, op ".shared", "r"(cells.shared))
-#define AT_EACH_SCOPE(X, op)                  \
+#define IN_EACH_SCOPE(X, op)                  \
   IN_EACH_SPACE(SOME_TYPES, X, op ".cta")     \
   IN_EACH_SPACE(SOME_TYPES, X, op ".cluster") \
   IN_EACH_SPACE(SOME_TYPES, X, op ".gpu")     \
   IN_EACH_SPACE(SOME_TYPES, X, op ".sys")
 
 // A form's name ends in the constraint letter of its registers, which may be wider than its type.
-#define LOAD(op, R, operands, address, bytes)                             \
+#define LOAD_AS(op, R, operands, address, bytes)                             \
   if (p.selects(op " " #R)) {                                             \
     reg::R x[4] = {};                                                     \
     asm volatile(op operands                                              \
@@ -67,9 +82,10 @@ struct MemoryFamily : Family {
                  : "memory");                                             \
     for (int i = 0; i < 4; ++i) p.out[i] = to_bits(x[i]);                 \
   }
-#define LOAD1(op, R, ...) LOAD(op, R, " %0, [%4+%5];", __VA_ARGS__)
-#define LOAD2(op, R, ...) LOAD(op, R, " {%0, %1}, [%4+%5];", __VA_ARGS__)
-#define LOAD4(op, R, ...) LOAD(op, R, " {%0, %1, %2, %3}, [%4+%5];", __VA_ARGS__)
+#define LOAD1(op, R, ...) LOAD_AS(op, R, " %0, [%4+%5];", __VA_ARGS__)
+#define LOAD2(op, R, ...) LOAD_AS(op, R, " {%0, %1}, [%4+%5];", __VA_ARGS__)
+#define LOAD4(op, R, ...) LOAD_AS(op, R, " {%0, %1, %2, %3}, [%4+%5];", __VA_ARGS__)
+#define LOAD(elements, ...) LOAD##elements(__VA_ARGS__)
 #define HINTED_LOAD(op) LOAD1(op ".u32", r, "l"(cells.global), 4)
 
 constexpr u64 kConstantLow = 0x8192a3b4c5d6e7f8;
@@ -85,13 +101,13 @@ struct Loads : MemoryFamily {
     IN_EACH_SPACE(EACH_TYPE, LOAD, "ld");
     IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.weak");
     IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.volatile");
-    AT_EACH_SCOPE(LOAD, "ld.relaxed");
-    AT_EACH_SCOPE(LOAD, "ld.acquire");
+    IN_EACH_SCOPE(LOAD, "ld.relaxed");
+    IN_EACH_SCOPE(LOAD, "ld.acquire");
     SOME_TYPES(LOAD, "ld.shared::cta", "r"(cells.shared));
     SOME_TYPES(LOAD, "ld.local", "l"(__cvta_generic_to_local(local)));
     SOME_TYPES(LOAD, "ld.const", "l"(__cvta_generic_to_constant(constant_cell)));
     SOME_TYPES(LOAD, "ld.global.nc", "l"(cells.global));
-    SOME_TYPES(LOAD, "ldu.global", "l"(uniform));
+    EACH_TYPE(LOAD, "ldu.global", "l"(uniform));
     HINTED_LOAD("ld.global.ca");
     HINTED_LOAD("ld.global.cg");
     HINTED_LOAD("ld.global.cs");
@@ -99,7 +115,9 @@ struct Loads : MemoryFamily {
     HINTED_LOAD("ld.global.cv");
     HINTED_LOAD("ld.global.L1::evict_first");
     HINTED_LOAD("ld.global.L1::evict_last");
-    HINTED_LOAD("ld.global.L2::128B");
+    HINTED_LOAD("ld.global.L1::evict_normal.L2::64B");
+    HINTED_LOAD("ld.global.L1::evict_unchanged.L2::128B");
+    LOAD1("ld.shared::cluster.u32", r, "r"(cells.shared), 4);
     HINTED_LOAD("ld.global.nc.L1::no_allocate.L2::256B");
     HINTED_LOAD("ld.mmio.relaxed.sys.global");
   }
@@ -117,15 +135,16 @@ struct Loads : MemoryFamily {
   }
 };
 
-#define STORE(op, R, operands, address, bytes)                                                     \
+#define STORE_AS(op, R, operands, address, bytes)                                                     \
   if (p.selects(op)) {                                                                             \
     asm volatile(op operands ::address, "n"(16 - bytes), IN(R, p.c), IN(R, p.d), IN(R, p.c >> 32), \
                  IN(R, p.d >> 32)                                                                  \
                  : "memory");                                                                      \
   }
-#define STORE1(op, R, ...) STORE(op, R, " [%0+%1], %2;", __VA_ARGS__)
-#define STORE2(op, R, ...) STORE(op, R, " [%0+%1], {%2, %3};", __VA_ARGS__)
-#define STORE4(op, R, ...) STORE(op, R, " [%0+%1], {%2, %3, %4, %5};", __VA_ARGS__)
+#define STORE1(op, R, ...) STORE_AS(op, R, " [%0+%1], %2;", __VA_ARGS__)
+#define STORE2(op, R, ...) STORE_AS(op, R, " [%0+%1], {%2, %3};", __VA_ARGS__)
+#define STORE4(op, R, ...) STORE_AS(op, R, " [%0+%1], {%2, %3, %4, %5};", __VA_ARGS__)
+#define STORE(elements, ...) STORE##elements(__VA_ARGS__)
 #define HINTED_STORE(op) STORE1(op ".u32", r, "l"(cells.global), 4)
 
 struct Stores : MemoryFamily {
@@ -135,8 +154,8 @@ struct Stores : MemoryFamily {
     IN_EACH_SPACE(EACH_TYPE, STORE, "st");
     IN_EACH_SPACE(SOME_TYPES, STORE, "st.weak");
     IN_EACH_SPACE(SOME_TYPES, STORE, "st.volatile");
-    AT_EACH_SCOPE(STORE, "st.relaxed");
-    AT_EACH_SCOPE(STORE, "st.release");
+    IN_EACH_SCOPE(STORE, "st.relaxed");
+    IN_EACH_SCOPE(STORE, "st.release");
     SOME_TYPES(STORE, "st.shared::cta", "r"(cells.shared));
     SOME_TYPES(STORE, "st.local", "l"(__cvta_generic_to_local(local)));
     HINTED_STORE("st.global.wb");
@@ -144,6 +163,11 @@ struct Stores : MemoryFamily {
     HINTED_STORE("st.global.cs");
     HINTED_STORE("st.global.wt");
     HINTED_STORE("st.global.L1::no_allocate");
+    HINTED_STORE("st.global.L1::evict_first");
+    HINTED_STORE("st.global.L1::evict_last");
+    HINTED_STORE("st.global.L1::evict_normal");
+    HINTED_STORE("st.global.L1::evict_unchanged");
+    STORE1("st.shared::cluster.u32", r, "r"(cells.shared), 4);
     HINTED_STORE("st.mmio.relaxed.sys.global");
     for (int i = 0; i < 2; ++i) {
       p.out[i] = cells.in_shared[i];
@@ -171,11 +195,18 @@ struct Stores : MemoryFamily {
   }
 };
 
-#define PREFETCH(op)                                                             \
-  if (p.selects(op)) {                                                           \
-    asm volatile(op " [%1]; ld.u64 %0, [%1];" : "=l"(x) : "l"(cell) : "memory"); \
-    expect(p, x, 41);                                                            \
+// A hint must leave the cell as it is. `policy` and `local` are there for it to use.
+#define HINT(text) \
+  if (p.selects(text)) { \
+    asm volatile("{ .reg .b64 policy, local; cvta.to.local.u64 local, %2;" \
+                 "createpolicy.fractional.L2::evict_normal.L2::evict_unchanged.b64 policy, 0.5;" \
+                 text "; ld.u64 %0, [%1]; }" \
+                 : "=l"(x) : "l"(cell), "l"(&y) : "memory"); \
+    expect(p, x, 41); \
   }
+
+__device__ __align__(128) u64 cache_lines[kBlock][16];
+__device__ __align__(16) u64 unchanging_cell[2] = {kConstantLow, kConstantHigh};
 
 struct Others : LiteralFamily {
   static __device__ void run(Probe& p) {
@@ -184,10 +215,33 @@ struct Others : LiteralFamily {
     cell[1] = 42;
     u64 x = 0;
     u64 y = 0;
-    PREFETCH("prefetch.global.L1");
-    PREFETCH("prefetch.global.L2");
-    PREFETCH("prefetch.global.L2::evict_last");
-    PREFETCH("prefetchu.L1");
+    HINT("prefetch.global.L1 [%1]");
+    HINT("prefetch.global.L2 [%1]");
+    HINT("prefetch.global.L2::evict_last [%1]");
+    HINT("prefetch.global.L2::evict_normal [%1]");
+    HINT("prefetch.local.L1 [local]");
+    HINT("prefetchu.L1 [%1]");
+    HINT("cp.async.bulk.prefetch.L2.global [%1], 16");
+    HINT("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%1], 16, policy");
+    HINT("griddepcontrol.launch_dependents");
+    HINT("griddepcontrol.wait");
+    HINT("pmevent 1");
+    HINT("pmevent.mask 3");
+    if (p.selects("discard.global.L2 and applypriority.global.L2::evict_normal of a line")) {
+      asm volatile(
+          "discard.global.L2 [%1], 128; st.global.u64 [%1], 43;"
+          "applypriority.global.L2::evict_normal [%1], 128; ld.global.u64 %0, [%1];"
+          : "=l"(x)
+          : "l"(cache_lines[p.thread])
+          : "memory");
+      expect(p, x, 43);
+    }
+    if (p.selects("ld.global.nc.b128")) {
+      asm volatile("{ .reg .b128 t; ld.global.nc.b128 t, [%2]; mov.b128 {%0, %1}, t; }"
+                   : "=l"(x), "=l"(y)
+                   : "l"(unchanging_cell));
+      expect(p, x, kConstantLow, y, kConstantHigh);
+    }
     if (p.selects("createpolicy.fractional.L2::evict_first.b64 for a store and a load")) {
       asm volatile(
           "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy, 0.5;"

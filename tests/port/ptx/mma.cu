@@ -58,7 +58,10 @@ struct MatrixProducts : Family {
     MMA("m16n8k32", ".f32.e4m3.e4m3.f32", 4, 2, 4, r, f);
     MMA("m16n8k32", ".f32.e4m3.e5m2.f32", 4, 2, 4, r, f);
     MMA("m16n8k32", ".f32.e5m2.e5m2.f32", 4, 2, 4, r, f);
-    MMA("m8n8k4", ".f64.f64.f64.f64", 1, 1, 2, d, d);
+    MMA("m16n8k16", ".f32.e5m2.e4m3.f32", 2, 1, 4, r, f);
+    MMA("m16n8k16", ".f16.e4m3.e5m2.f16", 2, 1, 2, r, r);
+    MMA("m16n8k32", ".f16.e4m3.e4m3.f16", 4, 2, 2, r, r);
+    MMA("m8n8k4", ".f64.f64.f64.f64.rn", 1, 1, 2, d, d);
     MMA("m16n8k4", ".f64.f64.f64.f64", 2, 1, 4, d, d);
     MMA("m16n8k8", ".f64.f64.f64.f64", 4, 2, 4, d, d);
     MMA("m16n8k16", ".f64.f64.f64.f64", 8, 4, 4, d, d);

@@ -117,10 +117,14 @@ struct Addresses : LiteralFamily {
     __syncthreads();
     ROUND_TRIP(".global", global, 400 + p.thread);
     ROUND_TRIP(".shared", &first[p.thread], 500 + p.thread);
+    ROUND_TRIP(".shared::cta", &first[p.thread], 500 + p.thread);
+    ROUND_TRIP(".shared::cluster", &second[p.thread], 600 + p.thread);
     ROUND_TRIP(".local", &local, 300 + p.thread);
     ROUND_TRIP(".const", &constants[1], 22);
     IS_IN("isspacep.global", global, first);
     IS_IN("isspacep.shared", second, global);
+    IS_IN("isspacep.shared::cta", first, &local);
+    IS_IN("isspacep.shared::cluster", first, global);
     IS_IN("isspacep.local", &local, first);
     if (p.selects("cvta.to.shared.u64 narrowed to 32 bits, with arithmetic in C++")) {
       u32 address;
@@ -173,6 +177,7 @@ struct SpecialRegisters : Family {
     READ(".u32", "clock", r);
     READ(".u64", "clock64", l);
     READ(".u64", "globaltimer", l);
+    READ(".u32", "globaltimer_lo", r);
     u32 id = 0;
     u32 count = 0;
     if (p.selects("mov.u32 WARP_SZ")) asm("mov.u32 %0, WARP_SZ;" : "=r"(count));

@@ -10,12 +10,7 @@ inline constexpr int kMostThreads = 1024;
 // One for each type, in a block's shared memory.
 template <class T>
 __device__ T& block_variable() {
-#ifdef SYCL_LANGUAGE_VERSION
   return WEFT_SHARED(T);
-#else
-  __shared__ T variable;
-  return variable;
-#endif
 }
 
 struct Axes {
@@ -34,16 +29,7 @@ __device__ inline uint32_t lanemask_lt() { return ones(lane_id()); }
 __device__ inline uint32_t lanemask_le() { return ones(lane_id() + 1); }
 __device__ inline uint32_t lanemask_gt() { return ~lanemask_le(); }
 __device__ inline uint32_t lanemask_ge() { return ~lanemask_lt(); }
-
-__device__ inline uint32_t dynamic_smem_size() {
-#ifdef SYCL_LANGUAGE_VERSION
-  return weft_port::detail::block_context().dynamic_bytes;
-#else
-  // The dispatch packet's group_segment_size counts static variables too.
-  const auto* packet = (const uint32_t*)__builtin_amdgcn_dispatch_ptr();
-  return packet[7] - __builtin_amdgcn_groupstaticsize();
-#endif
-}
+__device__ inline uint32_t dynamic_smem_size() { return dynamic_shared_bytes(); }
 
 // The thread's carry flag between statements, which may be in different functions.
 __device__ inline bool& saved_carry() {

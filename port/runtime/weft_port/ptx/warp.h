@@ -28,7 +28,7 @@ __device__ uint32_t activemask() {
 
 // Bits 8 to 12 of `control` split the warp into segments, and bits 0 to 4 clamp the source lane.
 template <Form F>
-__device__ Vector<uint32_t, 2> shfl(Reg value, Reg lane_operand, Reg control, Reg = 0) {
+__device__ Vector<uint32_t, 2> shfl(Reg value, Reg lane_operand, Reg control, Reg) {
   require_32_lanes();
   constexpr bool kGoesUp = F.has("up");
   const int lane = lane_id();
@@ -44,7 +44,7 @@ __device__ Vector<uint32_t, 2> shfl(Reg value, Reg lane_operand, Reg control, Re
 }
 
 template <Form F>
-__device__ uint32_t vote(bool predicate, Reg mask = ~0u) {
+__device__ uint32_t vote(bool predicate, Reg mask) {
   const uint32_t yes = ballot(predicate) & members_of(mask);
   if constexpr (F.has("ballot")) return yes;
   if constexpr (F.has("any")) return yes != 0;

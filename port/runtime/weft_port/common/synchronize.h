@@ -38,4 +38,16 @@ __device__ inline size_t __cvta_generic_to_global(const void* pointer) {
 __device__ inline void* __cvta_global_to_generic(size_t address) {
   return reinterpret_cast<void*>(address);
 }
+__device__ inline size_t __cvta_generic_to_local(const void* pointer) {
+  return reinterpret_cast<size_t>(pointer);
+}
+__device__ inline void* __cvta_local_to_generic(size_t address) {
+  return reinterpret_cast<void*>(address);
+}
+__device__ inline size_t __cvta_generic_to_constant(const void* pointer) {
+  return reinterpret_cast<size_t>(pointer);
+}
+__device__ inline void* __cvta_constant_to_generic(size_t address) {
+  return reinterpret_cast<void*>(address);
+}
 __device__ inline unsigned __isShared(const void* pointer) { return weft_port::is_shared(pointer); }

@@ -3,17 +3,17 @@
 namespace weft::gpu {
 namespace {
 
-constexpr int kSplitKeys = 256;
+constexpr int kPrefillSplitKeys = 256;
 
 template <CacheType Type, int Size, int QueryWarps, int Keys, int Stages>
 AttendKernel tiled(const DeviceInfo& info) {
   constexpr int kBlocks = Size <= 128 ? 2 : 1;  // Larger heads take eight warps.
-  return kernel_on_warps<WarpTiling<Type, Size, QueryWarps, 1, Keys, Stages, kBlocks>>(info,
-                                                                                       kSplitKeys);
+  return kernel_on_warps<WarpTiling<Type, Size, QueryWarps, 1, Keys, Stages, kBlocks>>(
+      info, kPrefillSplitKeys);
 }
 
 template <CacheType Type>
-AttendKernel for_head_size(const DeviceInfo& info, int size) {
+AttendKernel prefill_for_size(const DeviceInfo& info, int size) {
   if (size <= 64) return tiled<Type, 64, 4, 64, 3>(info);
   if (size <= 128) return tiled<Type, 128, 4, 32, 3>(info);
   if (size <= 256) return tiled<Type, 256, 4, 32, 2>(info);
@@ -23,8 +23,8 @@ AttendKernel for_head_size(const DeviceInfo& info, int size) {
 }  // namespace
 
 AttendKernel prefill_attention(const DeviceInfo& info, const Pages& pages) {
-  return pages.type == CacheType::Int8 ? for_head_size<CacheType::Int8>(info, pages.head_size)
-                                       : for_head_size<CacheType::F16>(info, pages.head_size);
+  return pages.type == CacheType::Int8 ? prefill_for_size<CacheType::Int8>(info, pages.head_size)
+                                       : prefill_for_size<CacheType::F16>(info, pages.head_size);
 }
 
 }  // namespace weft::gpu

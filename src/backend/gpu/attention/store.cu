@@ -14,12 +14,12 @@
 namespace weft::gpu {
 namespace {
 
-constexpr int kThreads = kMaxHeadSize / 4;
+constexpr int kStoreThreads = kMaxHeadSize / 4;
 constexpr float kLargestHalf = 65504;
 
 __global__ void rotary_table(const __grid_constant__ RotaryArguments a) {
   allow_next_launch();
-  const int index = blockIdx.x * kThreads + threadIdx.x;
+  const int index = blockIdx.x * kStoreThreads + threadIdx.x;
   const int row = index / a.pairs;
   const int pair = index % a.pairs;
   await_inputs();
@@ -38,7 +38,7 @@ struct StoreLaunch : StoreArguments {
 // Over the threads of each head. The whole block takes part.
 template <int Width, class T, class Join>
 __device__ T head_reduce(T value, int head_threads, const Join& join) {
-  __shared__ T by_warp[kThreads / Width];
+  __shared__ T by_warp[kStoreThreads / Width];
   for (int distance = 1; distance < head_threads && distance < Width; distance *= 2) {
     value = join(value, Warp<Width>::exchange(value, distance));
   }
@@ -112,12 +112,12 @@ __device__ void store_rounded(const StoreLaunch& a, const Quad& x, std::byte* to
 }
 
 template <int Width>
-__global__ __launch_bounds__(kThreads) void rotate_and_store(
+__global__ __launch_bounds__(kStoreThreads) void rotate_and_store(
     const __grid_constant__ StoreLaunch a) {
   allow_next_launch();
   const Pages& pages = a.pages;
   const int row = blockIdx.x;
-  const int head = (blockIdx.y * kThreads + threadIdx.x) / a.head_threads;
+  const int head = (blockIdx.y * kStoreThreads + threadIdx.x) / a.head_threads;
   const int first = threadIdx.x % a.head_threads * 4;
   const int kv_head = head - a.heads;
   const bool is_query = first < pages.head_size && kv_head < 0;
@@ -180,8 +180,8 @@ __global__ __launch_bounds__(kThreads) void rotate_and_store(
 }  // namespace
 
 void launch_rotary_table(Device& device, const RotaryArguments& arguments) {
-  const int blocks = ceil_div(arguments.step.rows * arguments.pairs, kThreads);
-  launch<rotary_table>(device, "attend.rotary_table", {.blocks = blocks, .threads = kThreads},
+  const int blocks = ceil_div(arguments.step.rows * arguments.pairs, kStoreThreads);
+  launch<rotary_table>(device, "attend.rotary_table", {.blocks = blocks, .threads = kStoreThreads},
                        arguments);
 }
 
@@ -189,8 +189,8 @@ void launch_store(Device& device, const StoreArguments& arguments) {
   const int head_threads = static_cast<int>(std::bit_ceil(arguments.pages.head_size / 4u));
   const int heads = arguments.heads + (arguments.k ? arguments.pages.kv_heads : 0);
   const LaunchShape shape{.blocks = arguments.step.rows,
-                          .blocks_y = ceil_div(heads * head_threads, kThreads),
-                          .threads = kThreads};
+                          .blocks_y = ceil_div(heads * head_threads, kStoreThreads),
+                          .threads = kStoreThreads};
   with_warp_width(device, [&](auto width) {
     launch<rotate_and_store<decltype(width)::value>>(device, "attend.store", shape,
                                                      StoreLaunch{arguments, head_threads});

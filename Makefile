@@ -53,11 +53,14 @@ race-build: test-setup
 	@cmake --preset race --log-level=WARNING >/dev/null
 	cmake --build build/race -j $(shell nproc) --target weft
 
-.PHONY: port
+.PHONY: port port-bench
 port:
 	@scripts/setup.sh build port
 	@cmake --preset release --log-level=WARNING >&2
 	@$(BUILD) --target weft-port >&2
+
+port-bench: port
+	python3 bench/port.py $(ARGS)
 
 python-test: test-setup race-build
 	$(BUILD)

@@ -23,5 +23,13 @@ find_formatted | xargs -0 clang-format-22 --dry-run --Werror
 mkdir -p build/lint
 sed -E 's/ -f(sanitize|vect-cost-model)=[a-z,]+//g' build/sanitize/compile_commands.json \
   >build/lint/compile_commands.json
-find_cpp '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-22 --quiet -p build/lint --extra-arg=-w
+tidy=(clang-tidy-22 --quiet --extra-arg=-w)
+{
+  # weft-port's files are joined in every build, so that Clang's headers are read once.
+  grep -oP '"file": "\K[^"]*/port/[^"]*/Unity/[^"]*' build/lint/compile_commands.json |
+    xargs -d '\n' printf '%s\0'
+  find include src tests examples bench -name '*.cpp' -not -path 'tests/port/hip/*' -print0
+} | xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p build/lint
+# Their tests build these, on the runtime's headers.
+"${tidy[@]}" tests/port/hip/*.cpp -- -std=c++20 -isystem port/runtime -DWEFT_PORT_WARP_SIZE=32
 echo "lint: clean"

@@ -73,6 +73,7 @@ install_cuda() {
   pins=$(awk '$1 == "cuda" { print $2 "==" $3 }' "$root/dependencies.txt")
   if has_recent_nvcc || is_current "$deps/cuda" "$pins"; then return; fi
   say "installing nvcc in $deps/cuda"
+  mkdir -p "$deps"
   scratch=$(mktemp -d "$deps/download.XXXXXX")
   /usr/bin/python3 -m venv "$scratch/venv"
   xargs "$scratch/venv/bin/pip" install --quiet --no-deps --target "$scratch" <<<"$pins" >&2
@@ -91,8 +92,13 @@ install_sycl() {
   local pins
   pins=$(awk '$1 == "conda" { print $2 "=" $3 }' "$root/dependencies.txt")
   if command -v icpx >/dev/null || is_current "$deps/sycl" "$pins"; then return; fi
-  if [ "$(uname -m)" != x86_64 ] || ! command -v micromamba >/dev/null; then
-    say "no icpx; to run the SYCL tests, put it or micromamba on the PATH of an x86-64 machine"
+  if [ "$(uname -m)" != x86_64 ]; then
+    say "icpx is only for x86-64, so the SYCL tests will be skipped"
+    return
+  fi
+  if ! command -v micromamba >/dev/null; then
+    say "the SYCL tests will be skipped; for them, put icpx or micromamba" \
+      "(https://mamba.readthedocs.io) on the PATH, and run this again"
     return
   fi
   say "installing icpx in $deps/sycl (3.4 GB)"

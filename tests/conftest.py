@@ -1,9 +1,11 @@
 """Fixtures for all the Python tests, and the table of measured figures that ends a run."""
 
+import collections
 import os
 
 import pytest
 from locations import REFUSED, smollm2_folder
+from porting import NEEDS_TOOL
 
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 # On small matrices or a busy machine, the threads of torch mostly wait for one another.
@@ -63,6 +65,14 @@ def pytest_terminal_summary(terminalreporter):
     for label, value in _figures.items():
         terminalreporter.line(f"{value:>12.6g}  {label}")
     skipped = terminalreporter.stats.get("skipped", [])
-    if unrun := sum(REFUSED in str(report.longrepr) for report in skipped):
+    unrun = collections.Counter()
+    for report in skipped:
+        reason = report.longrepr[2]
+        if REFUSED in reason:
+            unrun[f"tests on real weights did not run: {REFUSED}"] += 1
+        elif NEEDS_TOOL in reason:
+            unrun[f"tests of porting did not run: {reason.partition(NEEDS_TOOL)[2]}"] += 1
+    if unrun:
         terminalreporter.section("not tested", yellow=True)
-        terminalreporter.line(f"{unrun} tests on real weights did not run: {REFUSED}")
+    for line, count in unrun.items():
+        terminalreporter.line(f"{count} {line}")

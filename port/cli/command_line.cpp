@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/compiler_flags.h"
+#include "cli/output.h"
 #include "cuda/tokens.h"
 
 namespace weft::port {
@@ -66,13 +67,13 @@ fs::path find_cuda_headers(const std::string& given) {
       const char* value = std::getenv(name);
       return fs::path(value ? value : "");
     };
-    // The last two are where `make port` puts them.
+    // The last three are where `make port` puts them.
     homes = {variable("CUDA_PATH"),
              variable("CUDA_HOME"),
              "/usr/local/cuda",
              "/opt/cuda",
              "/usr",
-             variable("WEFT_DEPS") / "cuda",
+             variable("WEFT_DEPS") / "cuda", variable("XDG_CACHE_HOME") / "weft-dev/cuda",
              variable("HOME") / ".cache/weft-dev/cuda"};
   }
   if (const auto nvcc = llvm::sys::findProgramByName("nvcc"); nvcc && given.empty()) {
@@ -96,6 +97,11 @@ Input make_input(const fs::path& path, Flags flags) {
                                  fs::exists(path) ? "is not a file" : "does not exist"));
   }
   Input input{fs::canonical(path), std::move(flags)};
+  // The file is read where it really is, but its includes may lie beside the link.
+  if (fs::is_symlink(path)) {
+    auto& folders = input.flags.include_folders;
+    folders.insert(folders.begin(), fs::canonical(fs::absolute(path).parent_path()));
+  }
   const std::string ending = path.extension();
   input.is_header = is_one_of(ending, {".h", ".hpp", ".hh", ".hxx", ".cuh", ".inl"});
   if (input.flags.is_cuda) return input;
@@ -109,9 +115,15 @@ std::vector<Input> gather_inputs(const Arguments& given, const fs::path& cuda_in
   if (!given.database.empty()) listed = read_compile_commands(given.database);
   std::vector<fs::path> paths(given.files.begin(), given.files.end());
   if (paths.empty()) {
-    for (const auto& entry : listed) paths.push_back(entry.first);
+    const fs::path root = given.in_root.empty() ? "/" : fs::canonical(given.in_root);
+    for (const auto& entry : listed) {
+      if (is_under(entry.first, root)) paths.push_back(entry.first);
+    }
   }
-  if (paths.empty()) throw UsageError("name the files to migrate, or give -p");
+  if (paths.empty()) {
+    throw UsageError(given.database.empty() ? "name the files to migrate, or give -p"
+       : fmt::format("{} lists no source{}", given.database, given.in_root.empty() ? "" : " under --in-root"));
+  }
 
   std::vector<Input> inputs;
   for (const fs::path& path : paths) {
@@ -123,6 +135,10 @@ std::vector<Input> gather_inputs(const Arguments& given, const fs::path& cuda_in
         return folder == cuda_include / "cccl" || fs::exists(folder / "crt" / "host_config.h");
       });
     }
+    // A compiler would keep a folder that is named in both ways among the system's.
+    std::erase_if(flags.system_folders, [&](const fs::path& folder) {
+      return std::ranges::count(flags.include_folders, folder) > 0;
+    });
     Input input = make_input(path, std::move(flags));
     if (!given.database.empty() && entry == listed.end() && !input.is_header) {
       throw UsageError(fmt::format("'{}' is not in {}; leave out -p and give its flags after --",
@@ -148,6 +164,7 @@ std::optional<Command> read_command_line(int argc, char** argv) {
     return {};
   }
   if (dashes != argv + argc) given.flags.insert(given.flags.end(), dashes + 1, argv + argc);
+  if (given.database.starts_with('=')) given.database.erase(0, 1);  // SYCLomatic's -p=PATH.
   if (given.out.empty() && !given.only_checks) throw UsageError("give --out DIR, or --check");
   if (!given.in_root.empty() && !fs::is_directory(given.in_root)) {
     throw UsageError(fmt::format("--in-root: '{}' is not a folder", given.in_root));

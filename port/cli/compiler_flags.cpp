@@ -33,11 +33,11 @@ std::string read_text(const fs::path& path) {
   return text.str();
 }
 
-std::vector<std::string> read_options_file(const fs::path& path) {
+std::vector<std::string> split_as_a_shell(llvm::StringRef line) {
   llvm::BumpPtrAllocator memory;
   llvm::StringSaver strings(memory);
   llvm::SmallVector<const char*> words;
-  llvm::cl::TokenizeGNUCommandLine(read_text(path), strings, words);
+  llvm::cl::TokenizeGNUCommandLine(line, strings, words);
   return {words.begin(), words.end()};
 }
 
@@ -52,7 +52,7 @@ void add_words(Flags& flags, const std::vector<std::string>& words, const fs::pa
       for (const std::string_view name : names) {
         if (!word.starts_with(name)) continue;
         value = word.substr(name.size());
-        if (value.starts_with('=')) {
+        if (value.starts_with('=') || value.starts_with(' ')) {
           value.erase(0, 1);
         } else if (value.empty()) {
           if (++at == words.size()) throw UsageError(fmt::format("{} needs a value", word));
@@ -79,15 +79,21 @@ void add_words(Flags& flags, const std::vector<std::string>& words, const fs::pa
     } else if (is({"-U", "--undefine-macro"})) {
       flags.macros.push_back("-U" + value);
     } else if (is({"-std", "--std"})) {
-      if (value.find("++") != value.npos) flags.standard = value;
+      // CUDA's own headers need C++17, which is the default.
+      const std::string year = value.substr(std::min(value.find("++"), value.size()));
+      if (year.starts_with("++2")) flags.standard = value;
+      if (year.starts_with("++1")) flags.standard.clear();
     } else if (is({"-x"})) {
       flags.is_cuda = value == "cu" || value == "cuda";
     } else if (is({"-Xcompiler", "--compiler-options"})) {
-      add_words(flags, split_at_commas(value), folder, depth + 1);
+      std::ranges::replace(value, ',', ' ');
+      add_words(flags, split_as_a_shell(value), folder, depth + 1);
+    } else if (is({"-fmad", "--fmad"})) {
+      if (value == "false") flags.dialect.emplace_back("-ffp-contract=off");
     } else if (is({"--options-file", "-optf", "@"})) {
-      add_words(flags, read_options_file(folder / value), folder, depth + 1);
+      add_words(flags, split_as_a_shell(read_text(folder / value)), folder, depth + 1);
     } else if (is_one_of(word, {"-fopenmp", "-funsigned-char", "-fsigned-char", "-fms-extensions",
-                                "-fwrapv", "-fshort-enums"})) {
+                                "-fwrapv", "-fshort-enums", "-ffp-contract=off"})) {
       flags.dialect.push_back(word);
     }
   }

@@ -16,14 +16,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_under(const fs::path& path, const fs::path& folder) {
-  return std::ranges::mismatch(folder, path).in1 == folder.end();
-}
+constexpr const char* kBuildFileName = "CMakeLists.txt";
 
 std::string contents_of(const fs::path& path) {
   std::ostringstream text;
   text << std::ifstream(path, std::ios::binary).rdbuf();
   return text.str();
+}
+
+// An unchanged file keeps its time, so that nothing is built again.
+void write_file(const fs::path& path, const std::string& text) {
+  if (fs::is_regular_file(path) && contents_of(path) == text) return;
+  std::error_code ignored;  // Opening the file tells.
+  fs::create_directories(path.parent_path(), ignored);
+  std::ofstream stream(path, std::ios::binary);
+  if (stream << text << std::flush) return;
+  throw std::runtime_error(fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
 }
 
 // nvcc includes CUDA's header unasked. It goes after the opening comments, in the file's own style.
@@ -72,14 +80,18 @@ std::map<fs::path, std::string> gather_files(const Project& project, const Layou
   for (const auto& [path, text] : runtime_files()) {
     if (!path.starts_with(other)) add("include/" + path, text);
   }
-  add("CMakeLists.txt", build_file(project, layout));
+  add(kBuildFileName, build_file(project, layout));
   return files;
 }
 
 }  // namespace
 
+bool is_under(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 Layout::Layout(const Project& project, fs::path in_root, const fs::path& out)
-    : project_(project), out_(fs::absolute(out).lexically_normal()), root_(std::move(in_root)) {
+    : project_(project), out_(fs::weakly_canonical(fs::absolute(out))), root_(std::move(in_root)) {
   outer_root_ = root_.empty() ? project.inputs[0].path.parent_path() : root_;
   for (const auto& entry : project.files) {
     while (!is_under(entry.first, outer_root_)) outer_root_ = outer_root_.parent_path();
@@ -139,27 +151,19 @@ void redirect_includes(Project& project, const Layout& layout) {
 
 void write_output(const Project& project, const Layout& layout) {
   const std::map<fs::path, std::string> files = gather_files(project, layout);
+  const bool is_earlier_output = contents_of(layout.out() / kBuildFileName).starts_with(kBuildFileMark);
   for (const auto& entry : files) {
     const fs::path path = layout.out() / entry.first;
     if (!fs::exists(path)) continue;
     const auto is_same = [&](const auto& input) { return fs::equivalent(input.first, path); };
-    if (std::ranges::any_of(project.files, is_same) ||
-        (entry.first == "CMakeLists.txt" && !contents_of(path).starts_with(kBuildFileMark))) {
+    if (!is_earlier_output || std::ranges::any_of(project.files, is_same)) {
       throw UsageError(fmt::format(
           "the output would replace your '{}'; give --out a folder of its own", path.string()));
     }
   }
-  for (const auto& [name, text] : files) {
-    const fs::path path = layout.out() / name;
-    // An unchanged file keeps its time, so that nothing is built again.
-    if (fs::is_regular_file(path) && contents_of(path) == text) continue;
-    std::error_code ignored;  // Opening the file tells.
-    fs::create_directories(path.parent_path(), ignored);
-    std::ofstream stream(path, std::ios::binary);
-    if (stream << text << std::flush) continue;
-    throw std::runtime_error(
-        fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
-  }
+  // The mark goes first, so that a run that fails halfway can be repeated.
+  write_file(layout.out() / kBuildFileName, files.at(kBuildFileName));
+  for (const auto& [name, text] : files) write_file(layout.out() / name, text);
 }
 
 }  // namespace weft::port

@@ -4,6 +4,8 @@
 
 namespace weft::port {
 
+bool is_under(const std::filesystem::path& path, const std::filesystem::path& folder);
+
 // Where each file goes. The output folder mirrors the input root, and what lies outside that root
 // goes under external/.
 class Layout {
@@ -28,7 +30,8 @@ class Layout {
 // Mends those #include lines whose files the layout moves apart.
 void redirect_includes(Project& project, const Layout& layout);
 
-// Throws, before it writes anything, if that would change an input or a stranger's CMakeLists.txt.
+// Throws, before it writes anything, if that would replace an input, or any file in a folder that
+// is not an earlier output.
 void write_output(const Project& project, const Layout& layout);
 
 }  // namespace weft::port

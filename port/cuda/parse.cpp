@@ -246,7 +246,9 @@ void parse(Project& project, Input& input) {
   const auto add_header = [&](const char* name, const char* text) {
     made_up->addFile(Twine(kMadeUpFolder) + "/" + name, 0, llvm::MemoryBuffer::getMemBuffer(text));
   };
-  add_header("__clang_cuda_prelude.h", kPrelude);
+  // So that each #if goes the same way here as in the output's build.
+  const std::string prelude = kPrelude + runtime_files().at("weft_port/common/versions.h");
+  add_header("__clang_cuda_prelude.h", prelude.c_str());
   // Clang includes this part of cuRAND, which need not be installed, and would define CURAND_H_.
   add_header("curand_mtgp32_kernel.h", "");
   const auto all = llvm::makeIntrusiveRefCnt<llvm::vfs::OverlayFileSystem>(

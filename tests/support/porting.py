@@ -11,20 +11,21 @@ from locations import BIN, LLAMA_CPP
 
 WEFT_PORT = Path(os.environ.get("WEFT_PORT_PROGRAM") or BIN / "weft-port")
 DEPS = LLAMA_CPP.parent
+NEEDS_TOOL = "a tool for porting is missing: "
 
 
 def need(found, remedy):
     """Skips the test without a tool, or fails it in CI."""
     if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(remedy)
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(NEEDS_TOOL + remedy)
     return found
 
 
 def compiler(target):
     if target == "hip":
-        return need(shutil.which("hipcc"), "hipcc is missing; `scripts/setup.sh test` installs it")
+        return need(shutil.which("hipcc"), "no hipcc; `scripts/setup.sh test` installs it")
     found = shutil.which("icpx") or shutil.which("icpx", path=DEPS / "sycl" / "bin")
-    return need(found, "icpx is missing; `scripts/setup.sh test` installs it with micromamba")
+    return need(found, "no icpx; with micromamba on the PATH, `scripts/setup.sh test` installs it")
 
 
 def weft_port(*arguments, cwd=None):
@@ -34,7 +35,7 @@ def weft_port(*arguments, cwd=None):
         command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=600
     )
     missing = "CUDA's headers are not installed" in done.stderr
-    need(not missing, "CUDA's headers are missing; `scripts/setup.sh test` installs them")
+    need(not missing, "no CUDA headers; `scripts/setup.sh test` installs them")
     return done
 
 

@@ -73,7 +73,8 @@ fs::path find_cuda_headers(const std::string& given) {
              "/usr/local/cuda",
              "/opt/cuda",
              "/usr",
-             variable("WEFT_DEPS") / "cuda", variable("XDG_CACHE_HOME") / "weft-dev/cuda",
+             variable("WEFT_DEPS") / "cuda",
+             variable("XDG_CACHE_HOME") / "weft-dev/cuda",
              variable("HOME") / ".cache/weft-dev/cuda"};
   }
   if (const auto nvcc = llvm::sys::findProgramByName("nvcc"); nvcc && given.empty()) {
@@ -121,8 +122,10 @@ std::vector<Input> gather_inputs(const Arguments& given, const fs::path& cuda_in
     }
   }
   if (paths.empty()) {
-    throw UsageError(given.database.empty() ? "name the files to migrate, or give -p"
-       : fmt::format("{} lists no source{}", given.database, given.in_root.empty() ? "" : " under --in-root"));
+    throw UsageError(given.database.empty()
+                         ? "name the files to migrate, or give -p"
+                         : fmt::format("{} lists no source{}", given.database,
+                                       given.in_root.empty() ? "" : " under --in-root"));
   }
 
   std::vector<Input> inputs;

@@ -31,7 +31,8 @@ void write_file(const fs::path& path, const std::string& text) {
   fs::create_directories(path.parent_path(), ignored);
   std::ofstream stream(path, std::ios::binary);
   if (stream << text << std::flush) return;
-  throw std::runtime_error(fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
+  throw std::runtime_error(
+      fmt::format("cannot write '{}': {}", path.string(), std::strerror(errno)));
 }
 
 // nvcc includes CUDA's header unasked. It goes after the opening comments, in the file's own style.
@@ -151,7 +152,8 @@ void redirect_includes(Project& project, const Layout& layout) {
 
 void write_output(const Project& project, const Layout& layout) {
   const std::map<fs::path, std::string> files = gather_files(project, layout);
-  const bool is_earlier_output = contents_of(layout.out() / kBuildFileName).starts_with(kBuildFileMark);
+  const bool is_earlier_output =
+      contents_of(layout.out() / kBuildFileName).starts_with(kBuildFileMark);
   for (const auto& entry : files) {
     const fs::path path = layout.out() / entry.first;
     if (!fs::exists(path)) continue;

@@ -8,10 +8,14 @@
 //     out[i] = tile[0];                if (!live) return;
 //                                      out[i] = tile[0];
 //
-// A branch or loop around a barrier is entered by the whole block if any thread wants to.
+// A branch or loop around a barrier is entered by the whole block if any thread wants to. A
+// function that waits gets the flag as one more parameter.
 
 #include <llvm/Support/SaveAndRestore.h>
 
+#include "cuda/body_text.h"
+#include "cuda/idle_threads.h"
+#include "cuda/partings.h"
 #include "cuda/rules.h"
 
 namespace weft::port {
@@ -23,17 +27,6 @@ namespace {
 using Statements = std::vector<const Stmt*>;
 // The flags that must all be set for a thread to run a statement.
 using Guard = std::vector<std::string>;
-
-// Why a function cannot be rewritten.
-struct Obstacle {
-  const Stmt* statement;
-  const char* reason;
-};
-
-const Stmt* without_attributes(const Stmt* statement) {
-  const auto* attributed = dyn_cast<AttributedStmt>(statement);
-  return attributed ? attributed->getSubStmt() : statement;
-}
 
 Statements statements_in(const Stmt* body) {
   const auto* block = dyn_cast<CompoundStmt>(body);
@@ -50,27 +43,61 @@ Guard operator+(Guard guard, const std::string& flag) {
   return guard;
 }
 
-class BarrierRewriter {
- public:
-  BarrierRewriter(Unit& unit, const Divergence& divergence, const FunctionDecl* function)
-      : unit_(unit), divergence_(divergence), body_(function->getBody()) {}
+using Functions = std::vector<const FunctionDecl*>;
 
-  void run() {
-    if (!isa<CompoundStmt>(body_) || !waits(body_)) return;
-    find_causes(body_, false, false);
-    if (!cause_) return;
-    try {
-      rewrite_body();
-    } catch (const Obstacle& obstacle) {
-      const bool is_sure = spread_ > Spread::Unknown;
-      unit_.report(
-          cause_->getBeginLoc(),
-          {is_sure ? Severity::Error : Severity::Warning, "divergent-barrier",
-           fmt::format("{} before a barrier, which the target does not allow, and line {} {}",
-                       is_sure ? "threads of a block part here" : "threads may part here",
-                       unit_.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
-           fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
-    }
+// The functions that idle threads must go into, for the barriers there.
+class Callees {
+ public:
+  Callees(Unit& unit, const Divergence& divergence) : unit_(unit), divergence_(divergence) {}
+
+  bool can_take_flag(const FunctionDecl* function);
+  // So do those that they call in turn.
+  void give_flag(const Functions& functions);
+  bool takes_flag(const FunctionDecl* function) const { return flagged_.contains(function); }
+
+ private:
+  Unit& unit_;
+  const Divergence& divergence_;
+  std::map<const FunctionDecl*, std::optional<Functions>> own_callees_;
+  llvm::DenseSet<const FunctionDecl*> flagged_;
+};
+
+// Making one rewrites the function, or throws an Obstacle. Only `commit` changes the file.
+class BarrierRewriter : BodyText {
+ public:
+  BarrierRewriter(Unit& unit, const Divergence& divergence, Callees& callees,
+                  const FunctionDecl* function, bool takes_flag)
+      : BodyText(unit, function->getBody()),
+        unit_(unit),
+        divergence_(divergence),
+        callees_(callees),
+        function_(function),
+        body_(function->getBody()),
+        takes_flag_(takes_flag),
+        partings_(unit, divergence, body_),
+        idle_(unit, body_, takes_flag) {
+    for_each<GotoStmt>(body_, [](const Stmt* jump) { throw Obstacle{jump, "has a goto"}; });
+    if (takes_flag) live_ = fresh_name("live");
+    const Statements statements = statements_in(body_);
+    Guard guard = Guard() + live_;
+    result_ = sequence(statements, inside(), guard, true);
+    if (flags_.empty()) return;
+    const std::string margin = margin_of(statements[0]);
+    result_ = fmt::format(
+        "\n{}// Threads that leave early still go to every barrier.\n{}bool {} = true;{}", margin,
+        margin, fmt::join(flags_, " = true, "), result_);
+  }
+
+  const Functions& flagged_callees() const { return flagged_callees_; }
+
+  void commit() {
+    const SourceLocation at = function_->getLocation();
+    unit_.replace({&file(), inside()}, result_, at, "barrier");
+    if (!takes_flag_) return;
+    const FunctionTypeLoc type = function_->getFunctionTypeLoc();
+    const bool is_only = function_->param_empty();
+    unit_.replace(unit_.written(is_only ? type.getParensRange() : type.getRParenLoc()),
+                  fmt::format("{}bool {} = true)", is_only ? "(" : ", ", live_), at, "barrier");
   }
 
  private:
@@ -82,98 +109,6 @@ class BarrierRewriter {
 
   bool waits(const Stmt* statement) const { return divergence_.holds_barrier(statement); }
   bool differs(const Stmt* statement) const { return divergence_.at(statement) != Spread::Uniform; }
-
-  // The flags say whether a barrier follows, in the function and in this turn of the loop.
-  void find_causes(const Stmt* statement, bool waits_later, bool waits_in_turn) {
-    if (!statement || isa<Expr>(statement)) return;
-    const bool matters = isa<ReturnStmt, GotoStmt>(statement) ? waits_later
-                         : isa<ContinueStmt>(statement)       ? waits_in_turn
-                                                              : chooses_barrier(statement);
-    // AMD's barriers count only the waves that are left, but a wave would wait in both arms.
-    const auto* branch = dyn_cast<IfStmt>(statement);
-    const bool is_hazard =
-        unit_.is_sycl() || (branch && waits(branch->getThen()) && waits(branch->getElse()));
-    if (matters && is_hazard && differs(statement)) {
-      causes_.insert(statement);
-      if (divergence_.at(statement) >= spread_) cause_ = statement;
-      spread_ = divergence_.at(cause_);
-    }
-    waits_later |= is_loop(statement) && waits(statement);
-    waits_in_turn &= !is_loop(statement);
-    const Statements children(statement->child_begin(), statement->child_end());
-    for (const Stmt* child : llvm::reverse(children)) {
-      find_causes(child, waits_later, waits_in_turn);
-      if (isa<CompoundStmt>(statement) && waits(child)) waits_later = waits_in_turn = true;
-    }
-  }
-
-  bool chooses_barrier(const Stmt* statement) const {
-    if (!differs(statement)) return false;
-    const auto* branch = dyn_cast<IfStmt>(statement);
-    if (branch) return waits(branch->getThen()) || waits(branch->getElse());
-    return (is_loop(statement) || isa<SwitchStmt>(statement)) && waits(statement);
-  }
-
-  // Text.
-
-  Span span_of(const Stmt* statement) const {
-    const FileSpan where = unit_.written(statement->getSourceRange());
-    if (where.file != file_ || !file_) throw Obstacle{statement, "comes from inside a macro"};
-    return where.span;
-  }
-
-  // With its semicolon, and with a #pragma before it.
-  Span extent_of(const Stmt* statement) const {
-    const Tokens& tokens = file_->tokens;
-    Span span = span_of(without_attributes(statement));
-    size_t first = tokens.index_at(span.begin);
-    while (isa<AttributedStmt>(statement) && tokens[first - 1].directive != 0) {
-      size_t hash = first - 1;
-      while (!tokens.starts_directive(hash)) --hash;
-      if (tokens[hash + 1] != "pragma") break;
-      first = hash;
-    }
-    span.begin = tokens[first].offset;
-    const size_t next = tokens.index_at(span.end);
-    if (tokens[next] == ";" && tokens[next - 1] != ";") span.end = tokens[next].end();
-    return span;
-  }
-
-  std::string text(Span span) const { return edits_.apply(file_->text, span); }
-
-  // Past a // comment that follows on the same line, if there is one.
-  size_t end_of_comment(size_t offset) const {
-    const std::string& all = file_->text;
-    const size_t next = std::min(all.find_first_not_of(" \t", offset), all.size());
-    return all.compare(next, 2, "//") == 0 ? all.find_first_of("\r\n", next) : offset;
-  }
-
-  // Comments and blanks. Braces that this rule adds must not straddle an #if.
-  std::string gap(Span span, const Stmt* near) const {
-    if (span.begin > span.end) throw Obstacle{near, "shares a macro with its neighbour"};
-    const Tokens& tokens = file_->tokens;
-    for (size_t at = tokens.index_at(span.begin); tokens[at].offset < span.end; ++at) {
-      if (tokens.starts_directive(at) &&
-          (tokens[at + 1].text.starts_with("if") || tokens[at + 1] == "endif")) {
-        throw Obstacle{near, "is under an #if"};
-      }
-    }
-    return text(span);
-  }
-
-  std::string margin_of(const Stmt* statement) const {
-    return indentation_at(file_->text, span_of(without_attributes(statement)).begin);
-  }
-
-  std::string fresh_name(const std::string& wish) {
-    std::string name = wish;
-    for (int n = 2;
-         unit_.ast->Idents.find(name) != unit_.ast->Idents.end() || !names_.insert(name).second;
-         ++n) {
-      name = wish + std::to_string(n);
-    }
-    return name;
-  }
 
   std::string new_flag(const std::string& wish) {
     flags_.push_back(fresh_name(wish));
@@ -187,96 +122,7 @@ class BarrierRewriter {
                          : fmt::format("{} && ({})", all_of(guard), own);
   }
 
-  // What threads that have left may still compute.
-
-  // It reads no memory, calls nothing that could, and cannot trap.
-  bool is_harmless(const Stmt* expression) const {
-    return !any_inside(expression, [&](const Stmt* part) {
-      if (const auto* binary = dyn_cast<BinaryOperator>(part)) {
-        const bool divides = binary->getOpcode() == BO_Div || binary->getOpcode() == BO_Rem;
-        return binary->isAssignmentOp() ||
-               (divides && !is_common(binary->getRHS()) && !binary->getType()->isFloatingType());
-      }
-      if (const auto* unary = dyn_cast<UnaryOperator>(part)) {
-        return unary->isIncrementDecrementOp() || unary->getOpcode() == UO_Deref;
-      }
-      if (const auto* member = dyn_cast<MemberExpr>(part)) return member->isArrow();
-      if (const auto* use = dyn_cast<DeclRefExpr>(part))
-        return use->getDecl()->getType()->isReferenceType();
-      if (const auto* creation = dyn_cast<CXXConstructExpr>(part)) {
-        return unit_.is_users(creation->getConstructor()->getLocation()) &&
-               !creation->getConstructor()->isTrivial();
-      }
-      return isa<ArraySubscriptExpr, StmtExpr>(part) ||
-             (isa<CallExpr>(part) && !is_index_query(callee_name(part)));
-    });
-  }
-
-  static bool is_index_query(std::string_view name) {
-    return name.starts_with("__fetch_builtin") || name.starts_with("make_") ||
-           is_one_of(name, {"this_thread_block", "tiled_partition", "thread_rank", "min", "max"});
-  }
-
-  bool is_modified(const VarDecl* variable, const Stmt* within) const {
-    if (variable->getType().isConstQualified()) return false;
-    int uses = 0;
-    const auto names_it = [&](const Stmt* part) {
-      const auto* use = dyn_cast<DeclRefExpr>(part);
-      return use && use->getDecl() == variable;
-    };
-    any_inside(within, [&](const Stmt* part) {
-      const auto* read = dyn_cast<ImplicitCastExpr>(part);
-      if (read && read->getCastKind() == CK_LValueToRValue)
-        uses -= names_it(read->getSubExpr()->IgnoreParens());
-      uses += names_it(part);
-      return false;
-    });
-    return uses > 0;
-  }
-
-  // Threads that have left get the same value as they would have had.
-  bool is_common(const Stmt* expression, const VarDecl* counter = nullptr) const {
-    return is_harmless(expression) && !any_inside(expression, [&](const Stmt* part) {
-             const auto* use = dyn_cast<DeclRefExpr>(part);
-             const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
-             if (!variable || variable == counter) return false;
-             if (!variable->hasLocalStorage()) return !variable->getType().isConstQualified();
-             return is_modified(variable, body_) ||
-                    (!isa<ParmVarDecl>(variable) && !is_common(variable->getInit()));
-           });
-  }
-
-  // As `for (int s = blockDim.x / 2; s > 0; s >>= 1)`, which the whole block can run as it is.
-  bool has_common_count(const ForStmt* loop) const {
-    const auto* start = dyn_cast_or_null<DeclStmt>(loop->getInit());
-    const auto* counter =
-        start && start->isSingleDecl() ? dyn_cast<VarDecl>(start->getSingleDecl()) : nullptr;
-    if (!counter || !loop->getInc() || is_modified(counter, loop->getBody())) return false;
-    return is_common(counter->getInit()) && is_common(loop->getCond(), counter) &&
-           isa<BinaryOperator, UnaryOperator>(loop->getInc()) &&
-           llvm::all_of(loop->getInc()->children(),
-                        [&](const Stmt* part) { return is_common(part, counter); });
-  }
-
-  // Statements.
-
-  void rewrite_body() {
-    file_ = unit_.written(body_->getSourceRange()).file;
-    const Span whole = span_of(body_);
-    edits_ = file_->edits;
-    const Span inside{whole.begin + 1, whole.end - 1};
-    for_each<GotoStmt>(body_, [](const Stmt* jump) { throw Obstacle{jump, "has a goto"}; });
-    const Statements statements = statements_in(body_);
-    Guard guard;
-    std::string result = sequence(statements, inside, guard, true);
-    const std::string margin = margin_of(statements[0]);
-    if (!flags_.empty()) {
-      result = fmt::format(
-          "\n{}// Threads that leave early still go to every barrier.\n{}bool {} = true;{}", margin,
-          margin, fmt::join(flags_, " = true, "), result);
-    }
-    unit_.replace({file_, inside}, result, cause_->getBeginLoc(), "barrier");
-  }
+  Span inside() const { return {span_of(body_).begin + 1, span_of(body_).end - 1}; }
 
   // The flag that a jump clears, or nothing if it may stay a jump.
   std::string flag_for(const Stmt* jump, const Guard& guard) {
@@ -311,6 +157,17 @@ class BarrierRewriter {
     return result + text({done, span.end});
   }
 
+  // Idle threads get a zero. `is_number` if that may have any arithmetic type.
+  std::string value_under(const Guard& guard, const Expr* value, bool is_number) const {
+    const QualType type = value->IgnoreParenImpCasts()->getType();
+    const bool is_simple = !isa<BinaryOperator, ConditionalOperator>(value->IgnoreImpCasts());
+    const char* form = !is_number || type->isDependentType() || !type->isArithmeticType()
+                           ? "weft_port::value_if({}, [&] {{ return {}; }})"
+                       : is_simple ? "{} ? {} : 0"
+                                   : "{} ? ({}) : 0";
+    return fmt::format(fmt::runtime(form), all_of(guard), text(span_of(value)));
+  }
+
   // It stays in scope for what follows the next barrier, so only its initial values are guarded.
   std::string declaration(const DeclStmt* statement, const Guard& guard) {
     const Span span = extent_of(statement);
@@ -323,61 +180,119 @@ class BarrierRewriter {
       if (type.isDestructedType())
         throw Obstacle{statement, "declares an object with a destructor"};
       const Expr* value = variable->getInit();
-      if (is_harmless(value)) continue;
+      if (idle_.is_harmless(value)) continue;
       const auto* list = dyn_cast<InitListExpr>(value->IgnoreImplicit());
       if (list && list->isSemanticForm() && list->getSyntacticForm())
         list = list->getSyntacticForm();
       if (type->isReferenceType()) {
         const auto* element = dyn_cast<ArraySubscriptExpr>(value->IgnoreParenImpCasts());
-        if (element && is_harmless(element->getBase()) && is_harmless(element->getIdx())) continue;
+        if (element && idle_.is_harmless(element->getBase()) &&
+            idle_.is_harmless(element->getIdx()))
+          continue;
         throw Obstacle{statement, "binds a reference"};
       }
       if (!list && !type->isScalarType() && variable->getInitStyle() != VarDecl::CInit) {
         throw Obstacle{statement, "runs a constructor"};
       }
       for (const Expr* part : list ? list->inits() : ArrayRef(value)) {
-        if (is_harmless(part)) continue;
+        if (idle_.is_harmless(part)) continue;
         if (isa<InitListExpr, ParenListExpr>(part))
           throw Obstacle{statement, "has a nested initialiser"};
         const Span own = span_of(part);
-        const bool is_number = !list && !type->getContainedAutoType() && type->isBuiltinType() &&
-                               part->IgnoreParenImpCasts()->getType()->isBuiltinType();
-        const bool is_simple = !isa<BinaryOperator, ConditionalOperator>(part->IgnoreImpCasts());
-        result += text({done, own.begin});
-        result +=
-            fmt::format(fmt::runtime(!is_number  ? "weft_port::value_if({}, [&] {{ return {}; }})"
-                                     : is_simple ? "{} ? {} : 0"
-                                                 : "{} ? ({}) : 0"),
-                        all_of(guard), text(own));
+        const bool is_number = !list && !type->getContainedAutoType() && type->isBuiltinType();
+        result += text({done, own.begin}) + value_under(guard, part, is_number);
         done = own.end;
       }
     }
     return result + text({done, span.end});
   }
 
-  // For a statement that begins by counting the block's votes, a declaration that counts them.
-  // Threads that have left abstain. The statement then uses that name, and no longer waits.
-  std::string hoist_vote(const Stmt* statement, const Guard& guard) {
-    const auto* choice = dyn_cast<IfStmt>(statement);
-    const Stmt* head = choice && !choice->getInit() ? choice->getCond() : statement;
-    if (!isa<Expr, DeclStmt>(head)) return "";
-    const CallExpr* vote = nullptr;
-    const bool is_conditional = any_inside(head, [&](const Stmt* part) {
-      if (callee_name(part).starts_with("__syncthreads_")) vote = cast<CallExpr>(part);
-      const auto* binary = dyn_cast<BinaryOperator>(part);
-      const auto* declared = dyn_cast<DeclStmt>(part);
-      return !vote && (isa<ConditionalOperator>(part) || (declared && !declared->isSingleDecl()) ||
-                       (binary && (binary->isLogicalOp() || binary->isCommaOp())));
-    });
-    if (!vote || is_conditional) return "";
-    const std::string name = fresh_name("votes");
-    const std::string own = text(span_of(vote->getArg(0)));
-    const std::string predicate = callee_name(vote) == "__syncthreads_and"
-                                      ? fmt::format("!({}) || ({})", all_of(guard), own)
-                                      : fmt::format("{} && ({})", all_of(guard), own);
-    edits_.replace(span_of(vote), name);
-    divergence_.barriers.erase(vote->getEndLoc());
-    return fmt::format("const int {} = {}({});", name, callee_name(vote), predicate);
+  // The first call that waits, if the statement is sure to make it before any other effect.
+  const CallExpr* leading_wait(const Stmt* part) const {
+    if (!part || isa<LambdaExpr, StmtExpr>(part) || !waits(part)) return nullptr;
+    if (const auto* choice = dyn_cast<IfStmt>(part)) {
+      return choice->getInit() || choice->getConditionVariable() ? nullptr
+                                                                 : leading_wait(choice->getCond());
+    }
+    if (const auto* declared = dyn_cast<DeclStmt>(part)) {
+      const auto* first = dyn_cast<VarDecl>(*declared->decl_begin());
+      return first ? leading_wait(first->getInit()) : nullptr;
+    }
+    if (!isa<Expr, ReturnStmt>(part)) return nullptr;
+    const auto* binary = dyn_cast<BinaryOperator>(part);
+    const bool is_ordered = isa<AbstractConditionalOperator>(part) ||
+                            (binary && (binary->isLogicalOp() || binary->isCommaOp()));
+    for (const Stmt* child : part->children()) {
+      if (is_ordered || waits(child)) return leading_wait(child);
+    }
+    return dyn_cast<CallExpr>(part);
+  }
+
+  // Idle threads abstain.
+  std::string vote_under(const Guard& guard, const CallExpr* vote) const {
+    return fmt::format(fmt::runtime(callee_name(vote) == "__syncthreads_and" ? "{}(!({}) || ({}))"
+                                                                             : "{}({} && ({}))"),
+                       callee_name(vote), all_of(guard), text(span_of(vote->getArg(0))));
+  }
+
+  // The call as idle threads can make it too.
+  std::string call_under(const Guard& guard, const CallExpr* call) {
+    const FunctionDecl* callee = divergence_.callees.lookup(call->getEndLoc());
+    const auto* member = dyn_cast<MemberExpr>(call->getCallee()->IgnoreParenImpCasts());
+    if (!callee || call->getNumArgs() != callee->getNumParams() ||
+        llvm::any_of(call->arguments(), llvm::IsaPred<CXXDefaultArgExpr>) ||
+        !idle_.is_harmless(member ? member->getBase() : call->getCallee()) ||
+        call->getEndLoc().isMacroID() || !callees_.can_take_flag(callee)) {
+      throw Obstacle{call, "waits inside a call"};
+    }
+    flagged_callees_.push_back(callee);
+    const Span whole = span_of(call);
+    std::string result;
+    size_t done = whole.begin;
+    for (const auto [parameter, argument] : llvm::zip(callee->parameters(), call->arguments())) {
+      const bool is_reference = parameter->getType()->isReferenceType();
+      if (idle_.is_harmless(argument) ||
+          (is_reference && isa<DeclRefExpr>(argument->IgnoreParenImpCasts())))
+        continue;
+      if (is_reference) throw Obstacle{call, "waits inside a call that binds a reference"};
+      const Span own = span_of(argument);
+      result += text({done, own.begin}) +
+                value_under(guard, argument, !parameter->getType()->isDependentType());
+      done = own.end;
+    }
+    return fmt::format("{}{}{}{})", result, text({done, whole.end - 1}),
+                       callee->param_empty() ? "" : ", ", all_of(guard));
+  }
+
+  // Declarations that make a statement's votes and calls for the whole block, each followed by a
+  // new line. The statement then uses their names, and no longer waits.
+  std::string hoist_waits(const Stmt* statement, const Guard& guard) {
+    std::string result;
+    while (const CallExpr* call = guard.empty() ? nullptr : leading_wait(statement)) {
+      const bool is_vote = callee_name(call).starts_with("__syncthreads_");
+      const FunctionDecl* callee = divergence_.callees.lookup(call->getEndLoc());
+      if (!is_vote &&
+          (!callee || callee->getReturnType()->isVoidType() || call == bare_call(statement)))
+        break;
+      const std::string name = fresh_name(is_vote ? "votes" : "result");
+      result += fmt::format("{} {} = {};\n{}", is_vote ? "const int" : "auto", name,
+                            is_vote ? vote_under(guard, call) : call_under(guard, call),
+                            margin_of(statement));
+      substitute(call, name);
+      divergence_.barriers.erase(call->getEndLoc());
+    }
+    return result;
+  }
+
+  static const CallExpr* bare_call(const Stmt* statement) {
+    const auto* expression = dyn_cast<Expr>(statement);
+    return expression ? dyn_cast<CallExpr>(expression->IgnoreImplicit()) : nullptr;
+  }
+
+  // Ends idle threads once no barrier is left.
+  std::string dismissal() const {
+    return fmt::format("if (!{}) return{};", live_,
+                       takes_flag_ && !function_->getReturnType()->isVoidType() ? " {}" : "");
   }
 
   // The statements that fill `span`. Their scope goes on to a barrier if `is_open`.
@@ -399,8 +314,7 @@ class BarrierRewriter {
       const Stmt* statement = statements[i];
       if (is_function && i == tail) {
         close_group();
-        if (!guard.empty())
-          result += fmt::format("\n{}if (!{}) return;", margin_of(statement), live_);
+        if (!guard.empty()) result += fmt::format("\n{}{}", margin_of(statement), dismissal());
         break;
       }
       const Span own = extent_of(statement);
@@ -408,10 +322,14 @@ class BarrierRewriter {
       const size_t line_end = own.end < span.end ? end_of_comment(own.end) : own.end;
       const std::string comment = text({own.end, line_end});
       done = line_end;
-      if (const std::string vote = guard.empty() ? "" : hoist_vote(statement, guard);
-          !vote.empty()) {
+      if (const std::string hoisted = hoist_waits(statement, guard); !hoisted.empty()) {
         close_group();
-        result += std::exchange(before, "\n" + margin_of(statement)) + vote;
+        result += std::exchange(before, "") + hoisted;
+        if (is_function && i + 1 == tail && !waits(statement)) {
+          result += fmt::format("{}\n{}", dismissal(), margin_of(statement));
+          done = own.begin;
+          break;
+        }
       }
       const auto* declared = i < tail ? dyn_cast<DeclStmt>(statement) : nullptr;
       if (waits(statement) || declared) {
@@ -461,7 +379,7 @@ class BarrierRewriter {
     Guard after = guard;
     for (const Jump& jump : jumps_from(statement)) after = after + flag_for(jump.statement, guard);
     const bool parts =
-        any_inside(statement, [&](const Stmt* part) { return causes_.contains(part); });
+        any_inside(statement, [&](const Stmt* part) { return partings_.contains(part); });
     if (after.empty() && !parts) return text(extent);
 
     std::string result = text({extent.begin, span_of(statement).begin});
@@ -471,11 +389,14 @@ class BarrierRewriter {
       result += branch(choice, guard);
     } else if (isa<ForStmt, WhileStmt, DoStmt>(statement)) {
       result += loop(statement, after);
+    } else if (const CallExpr* call = bare_call(statement); call && call == leading_wait(call)) {
+      result += call_under(guard, call) + ";";
     } else {
       throw Obstacle{statement, isa<SwitchStmt, CXXForRangeStmt>(statement)
                                     ? "has a barrier in a switch or a range-based loop"
                                     : "waits inside a call"};
     }
+    result = lost_comments(file().tokens, extent, result, "\n" + margin_of(statement)) + result;
     // A return inside may have become a flag only because of a guard there.
     const auto returns = [](const Jump& jump) { return isa<ReturnStmt>(jump.statement); };
     guard = llvm::any_of(jumps_from(statement), returns) ? after + live_ : after;
@@ -486,7 +407,7 @@ class BarrierRewriter {
     const Stmt* first = statement->getThen();
     const Stmt* second = statement->getElse();
     if (statement->isConstexpr() ||
-        (!differs(statement) && (guard.empty() || is_common(statement->getCond())))) {
+        (!differs(statement) && (guard.empty() || idle_.is_common(statement->getCond())))) {
       const std::string head = text({span_of(statement).begin, extent_of(first).begin});
       const std::string start = head + block(first, guard);
       return second ? start + " else " + block(second, guard) : start;
@@ -560,7 +481,7 @@ class BarrierRewriter {
     const auto* declared = dyn_cast<DeclStmt>(statement);
     if (!declared) return;
     const Span other = span_of(other_arm);
-    const Tokens& tokens = file_->tokens;
+    const Tokens& tokens = file().tokens;
     for (const Decl* one : declared->decls()) {
       for (size_t at = tokens.index_at(other.begin); tokens[at].offset < other.end; ++at) {
         if (tokens[at] == name_of(dyn_cast<NamedDecl>(one)) && tokens[at - 1] != ".") {
@@ -588,8 +509,8 @@ class BarrierRewriter {
     };
     if (has(Stmt::ReturnStmtClass) && live_.empty()) live_ = new_flag("live");
     if (has(Stmt::ReturnStmtClass)) guard = guard + live_;
-    const bool keeps_head =
-        counted && !differs(statement) && !has(Stmt::BreakStmtClass) && has_common_count(counted);
+    const bool keeps_head = counted && !differs(statement) && !has(Stmt::BreakStmtClass) &&
+                            idle_.has_common_count(counted);
     const llvm::SaveAndRestore outer(loop_,
                                      {keeps_head ? "" : new_flag("looping"),
                                       has(Stmt::ContinueStmtClass) ? new_flag("in_turn") : ""});
@@ -622,26 +543,102 @@ class BarrierRewriter {
 
   Unit& unit_;
   Divergence divergence_;
-  Edits edits_;
+  Callees& callees_;
+  const FunctionDecl* function_;
   const Stmt* body_;
-  SourceFile* file_ = nullptr;
-  llvm::DenseSet<const Stmt*> causes_;
-  const Stmt* cause_ = nullptr;  // The first of the surest.
-  Spread spread_ = Spread::Uniform;
-  std::set<std::string> names_;
+  bool takes_flag_;
+  Partings partings_;
+  IdleThreads idle_;
+  std::string result_;
+  Functions flagged_callees_;
   std::vector<std::string> flags_;
   std::string live_;
   Loop loop_;
 };
 
+// Whether one more parameter, with a default, leaves all other uses of the function as they are.
+bool can_gain_parameter(const FunctionDecl* function) {
+  const FunctionTemplateDecl* pattern = function->getDescribedFunctionTemplate();
+  const auto is_written = [](const FunctionDecl* instance) {
+    return instance->getTemplateSpecializationKind() > TSK_ImplicitInstantiation;
+  };
+  const QualType result = function->getDeclaredReturnType();
+  const auto* method = dyn_cast<CXXMethodDecl>(function);
+  const FunctionTypeLoc type = function->getFunctionTypeLoc();
+  return function->getIdentifier() && type && type.getRParenLoc().isFileID() &&
+         function->isFirstDecl() && function->getMostRecentDecl() == function &&
+         function->getDeclContext()
+             ->getRedeclContext()
+             ->lookup(function->getDeclName())
+             .isSingleResult() &&
+         !function->isFunctionTemplateSpecialization() && !function->isVariadic() &&
+         std::ranges::none_of(function->parameters(), &ParmVarDecl::isParameterPack) &&
+         (!pattern || llvm::none_of(pattern->specializations(), is_written)) &&
+         (!method || !method->isVirtual()) && !result->isReferenceType() &&
+         !result->getContainedAutoType();
+}
+
+bool Callees::can_take_flag(const FunctionDecl* function) {
+  const auto [entry, is_new] = own_callees_.try_emplace(function);
+  if (!is_new || !can_gain_parameter(function)) return entry->second.has_value();
+  try {
+    entry->second = BarrierRewriter(unit_, divergence_, *this, function, true).flagged_callees();
+    return true;
+  } catch (const Obstacle&) {
+    return false;
+  }
+}
+
+void Callees::give_flag(const Functions& functions) {
+  for (const FunctionDecl* function : functions) {
+    if (flagged_.insert(function).second) give_flag(*own_callees_[function]);
+  }
+}
+
+void report(Unit& unit, const Partings& partings, const Obstacle& obstacle) {
+  const Stmt* at = partings.surest() ? partings.surest() : obstacle.statement;
+  const bool is_sure = partings.is_sure() || !partings.surest();
+  unit.report(
+      at->getBeginLoc(),
+      {is_sure ? Severity::Error : Severity::Warning, "divergent-barrier",
+       fmt::format("{} before a barrier, which the target does not allow, and line {} {}",
+                   is_sure ? "threads of a block part here" : "threads may part here",
+                   unit.place(obstacle.statement->getBeginLoc()).line, obstacle.reason),
+       fmt::format("guard the work with a flag, or if all agree, say '// {}'", kUniformMark)});
+}
+
 }  // namespace
 
 void rewrite_barriers(Unit& unit, const Divergence& divergence) {
   if (divergence.barriers.empty()) return;
+  for (const auto& [at, spread] : divergence.optional_waits) {
+    unit.report(
+        at, {spread > Spread::Unknown ? Severity::Error : Severity::Warning, "divergent-barrier",
+             "this operand waits at a barrier, but not all threads of a block may evaluate it",
+             "write it as an if statement"});
+  }
+  Functions functions = unit.written_functions();
+  std::erase_if(functions, [&](const FunctionDecl* function) {
+    return !divergence.holds_barrier(function->getBody());
+  });
   // Lambdas before the functions around them.
-  const auto functions = unit.written_functions();
-  for (const FunctionDecl* function : llvm::reverse(functions)) {
-    BarrierRewriter(unit, divergence, function).run();
+  std::ranges::reverse(functions);
+  Callees callees(unit, divergence);
+  // The first pass learns which functions take a flag.
+  for (const bool commits : {false, true}) {
+    for (const FunctionDecl* function : functions) {
+      const Partings partings(unit, divergence, function->getBody());
+      const bool takes_flag = callees.takes_flag(function);
+      if (commits) partings.check_bypasses();
+      if (!partings.surest() && !takes_flag) continue;
+      try {
+        BarrierRewriter rewriter(unit, divergence, callees, function, takes_flag);
+        callees.give_flag(rewriter.flagged_callees());
+        if (commits) rewriter.commit();
+      } catch (const Obstacle& obstacle) {
+        if (commits) report(unit, partings, obstacle);
+      }
+    }
   }
 }
 

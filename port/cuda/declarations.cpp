@@ -19,8 +19,23 @@ bool is_managed(const VarDecl* variable) {
 bool is_shared(const VarDecl* variable) { return variable->hasAttr<CUDASharedAttr>(); }
 
 bool is_in_device_memory(const VarDecl* variable) {
-  return !is_shared(variable) &&
-         (has_written<CUDADeviceAttr>(variable) || has_written<CUDAConstantAttr>(variable));
+  if (is_shared(variable)) return false;
+  const auto* function =
+      variable->isStaticLocal() ? dyn_cast<FunctionDecl>(variable->getDeclContext()) : nullptr;
+  return has_written<CUDADeviceAttr>(variable) || has_written<CUDAConstantAttr>(variable) ||
+         (function &&
+          (function->hasAttr<CUDAGlobalAttr>() || has_written<CUDADeviceAttr>(function)));
+}
+
+// Whether an initial value holds the address of a variable or of a string.
+bool holds_address(const Stmt* value) {
+  if (!value || isa<UnaryExprOrTypeTraitExpr>(value)) return false;
+  const auto* unary = dyn_cast<UnaryOperator>(value);
+  const auto* conversion = dyn_cast<CastExpr>(value);
+  if (conversion && conversion->getCastKind() == CK_LValueToRValue) return false;
+  return (unary && unary->getOpcode() == UO_AddrOf && !unary->getType()->isFunctionPointerType()) ||
+         (conversion && conversion->getCastKind() == CK_ArrayToPointerDecay) ||
+         llvm::any_of(value->children(), holds_address);
 }
 
 const Expr* without_address(const Expr* expression) {
@@ -78,7 +93,15 @@ class Declarations : public DynamicRecursiveASTVisitor {
 
   bool VisitVarDecl(VarDecl* variable) override {
     if (is_shared(variable)) check_shared(variable);
-    if (is_in_device_memory(variable)) variables_.push_back(variable);
+    if (!is_in_device_memory(variable)) return true;
+    variables_.push_back(variable);
+    if (!variable->isConstexpr() && needs_copy(variable) && holds_address(variable->getInit())) {
+      unit_.error(
+          variable->getLocation(), "unsupported",
+          fmt::format("the initial value of '{}' holds an address, which would be the host's",
+                      name_of(variable)),
+          "set it with cudaGetSymbolAddress and cudaMemcpyToSymbol, or hold an array instead");
+    }
     return true;
   }
 
@@ -202,6 +225,7 @@ class Declarations : public DynamicRecursiveASTVisitor {
         text += fmt::format("{}static inline auto{} {}() {{ return {}; }}", text.empty() ? "" : " ",
                             is_pointer ? '*' : '&', name, value);
       }
+      text = lost_comments(where.file->tokens, declaration.span, text, "\n") + text;
       unit_.replace({where.file, declaration.span}, text, keyword, "shared memory");
     }
   }

@@ -10,17 +10,29 @@ namespace {
 
 constexpr int kMostRounds = 4;
 constexpr size_t kDeepestCall = 64;
+constexpr unsigned kSmallBlock = 128;
 
 Spread operator|(Spread a, Spread b) { return std::max(a, b); }
 Spread& operator|=(Spread& a, Spread b) { return a = a | b; }
 
-bool is_block_barrier(const CallExpr* call) {
-  const std::string_view name = callee_name(call);
-  if (is_one_of(name, {"__syncthreads", "__barrier_sync"})) return true;
+// The class of the cooperative group that a call waits for, or nothing.
+std::string_view group_awaited_by(const CallExpr* call) {
   const auto* member = dyn_cast<CXXMemberCallExpr>(call);
-  if (name != "sync" || (!member && call->getNumArgs() != 1)) return false;
+  if (callee_name(call) != "sync" || (!member && call->getNumArgs() != 1)) return {};
   const Expr* group = member ? member->getImplicitObjectArgument() : call->getArg(0);
-  return class_name(group->IgnoreParenImpCasts()->getType()) == "thread_block";
+  return class_name(group->IgnoreParenImpCasts()->getType());
+}
+
+bool is_block_barrier(const CallExpr* call) {
+  return is_one_of(callee_name(call), {"__syncthreads", "__barrier_sync"}) ||
+         group_awaited_by(call) == "thread_block";
+}
+
+bool passes_block_as_group(const CallExpr* call) {
+  return llvm::any_of(call->arguments(), [](const Expr* argument) {
+    return class_name(argument->getType()) == "thread_group" &&
+           class_name(argument->IgnoreUnlessSpelledInSource()->getType()) == "thread_block";
+  });
 }
 
 // The runtime builds a tile of several warps on the block's barrier.
@@ -67,10 +79,26 @@ Root root_of(const Expr* lvalue) {
       const auto* use = dyn_cast<DeclRefExpr>(at);
       const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
       root.variable = variable;
+      // As in `*(float4*)registers`.
+      if (variable && variable->getType()->isArrayType() &&
+          !variable->getType()->getBaseElementTypeUnsafe()->isPointerType()) {
+        root.is_through_pointer = false;
+      }
       root.is_known = isa<CXXThisExpr>(at) || (variable && variable->hasLocalStorage());
       return root;
     }
   }
+}
+
+const Expr* target_of(const VarDecl* variable) {
+  const Expr* value = variable->getInit() ? variable->getInit()->IgnoreParenCasts() : nullptr;
+  if (!value || value->getType().isNull()) return nullptr;
+  const auto* address = dyn_cast<UnaryOperator>(value);
+  const bool is_address =
+      (address && address->getOpcode() == UO_AddrOf) || value->getType()->isArrayType();
+  const bool is_alias = variable->getType()->isReferenceType() ||
+                        (variable->getType()->isPointerType() && is_address);
+  return is_alias && root_of(value).variable != variable ? value : nullptr;
 }
 
 // Runs each function on spreads in place of values, once for each combination of its arguments'.
@@ -108,6 +136,7 @@ class Interpreter {
     Spread value = Spread::Uniform;
     Spread pointee = Spread::Uniform;  // What has been stored through it.
     int depth = 0;                     // Of branches around its declaration.
+    const Expr* target = nullptr;      // The local variable that it points or refers to.
   };
 
   struct Frame {
@@ -125,12 +154,13 @@ class Interpreter {
   }
 
   Outcome invoke(const FunctionDecl* function, const Spreads& arguments) {
-    // A lambda also depends on what it has captured.
+    // A lambda also depends on what it has captured, and a thread_group on what it was made from.
     const auto is_lambda = [](const CXXRecordDecl* type) { return type && type->isLambda(); };
     const bool is_reusable =
         !is_lambda(dyn_cast<CXXRecordDecl>(function->getParent())) &&
         llvm::none_of(function->parameters(), [&](const ParmVarDecl* parameter) {
-          return is_lambda(parameter->getType().getNonReferenceType()->getAsCXXRecordDecl());
+          return is_lambda(parameter->getType().getNonReferenceType()->getAsCXXRecordDecl()) ||
+                 class_name(parameter->getType()) == "thread_group";
         });
     const auto known = outcomes_.find({function, arguments});
     if (is_reusable && known != outcomes_.end()) return known->second;
@@ -183,6 +213,9 @@ class Interpreter {
     if (!root.is_known) return;
     value |= frame_.control | frame_.skipping;
     if (!root.is_through_pointer) raise(root.field, value);
+    if (root.variable && (root.is_through_pointer || root.variable->getType()->isReferenceType())) {
+      if (const Expr* aliased = variables_.lookup(root.variable).target) store(aliased, value);
+    }
     Variable& variable = root.variable ? variables_[root.variable] : frame_.self;
     Spread& target = root.is_through_pointer && root.variable ? variable.pointee : variable.value;
     const bool is_whole = may_lower && isa<DeclRefExpr>(lvalue->IgnoreParens());
@@ -223,6 +256,15 @@ class Interpreter {
     return visit(statement);
   }
 
+  // An operand of `?:`, `&&` or `||`.
+  Spread visit_if(Spread condition, const Expr* operand) {
+    const Spread value = visit_under(condition, operand);
+    if (condition != Spread::Uniform && result_.holds_barrier(operand)) {
+      result_.optional_waits[operand->getBeginLoc()] |= condition;
+    }
+    return value;
+  }
+
   Spread visit(const Stmt* statement) {
     if (!statement) return Spread::Uniform;
     if (const auto* expression = dyn_cast<Expr>(statement)) return evaluate(expression);
@@ -231,7 +273,7 @@ class Interpreter {
         const auto* variable = dyn_cast<VarDecl>(one);
         if (!variable) continue;
         const Spread value = as_promised(declarations, visit(variable->getInit()));
-        variables_[variable] = {value, Spread::Uniform, depth_};
+        variables_[variable] = {value, Spread::Uniform, depth_, target_of(variable)};
       }
     } else if (const auto* branch = dyn_cast<IfStmt>(statement)) {
       visit(branch->getInit());
@@ -241,7 +283,9 @@ class Interpreter {
       visit_under(condition, branch->getThen());
       visit_under(condition, branch->getElse());
     } else if (const auto* choice = dyn_cast<SwitchStmt>(statement)) {
-      const Spread condition = visit(choice->getInit()) | visit(choice->getCond());
+      visit(choice->getInit());
+      visit(choice->getConditionVariableDeclStmt());
+      const Spread condition = as_promised(choice, visit(choice->getCond()));
       note(choice, condition);
       const llvm::SaveAndRestore leaving(frame_.leaving);
       visit_under(condition, choice->getBody());
@@ -252,6 +296,16 @@ class Interpreter {
       visit_loop(loop, loop->getCond(), {loop->getConditionVariableDeclStmt(), loop->getBody()});
     } else if (const auto* late = dyn_cast<DoStmt>(statement)) {
       visit_loop(late, late->getCond(), {late->getBody()});
+    } else if (const auto* ranged = dyn_cast<CXXForRangeStmt>(statement)) {
+      visit(ranged->getInit());
+      for (const Stmt* start :
+           {ranged->getRangeStmt(), ranged->getBeginStmt(), ranged->getEndStmt()})
+        visit(start);
+      // An array's length is the same for all, whatever it holds.
+      const QualType range = ranged->getRangeInit()->getType();
+      const bool is_array = !range.isNull() && range->isArrayType();
+      visit_loop(ranged, is_array ? nullptr : ranged->getCond(),
+                 {ranged->getLoopVarStmt(), ranged->getBody()});
     } else if (const auto* exit = dyn_cast<ReturnStmt>(statement)) {
       frame_.outcome.value |= as_promised(exit, visit(exit->getRetValue()) | frame_.control);
       note(exit, frame_.control | frame_.skipping);
@@ -305,7 +359,10 @@ class Interpreter {
       if (const auto* part = dyn_cast<BindingDecl>(use->getDecl()))
         return visit(part->getBinding());
       if (name_of(use->getDecl()) == "threadIdx") return Spread::PerLane;
-      return variables_.lookup(use->getDecl()).value;
+      const Variable variable = variables_.lookup(use->getDecl());
+      return variable.target
+                 ? variable.value | variables_.lookup(root_of(variable.target).variable).value
+                 : variable.value;
     }
     if (isa<CXXThisExpr>(expression)) return frame_.self.value;
     if (isa<LambdaExpr, UnaryExprOrTypeTraitExpr>(expression)) return Spread::Uniform;
@@ -327,6 +384,12 @@ class Interpreter {
     if (const auto* call = dyn_cast<CallExpr>(expression)) return evaluate_call(call);
     if (const auto* creation = dyn_cast<CXXConstructExpr>(expression)) return construct(creation);
     if (const auto* list = dyn_cast<InitListExpr>(expression)) return evaluate_list(list);
+    if (const auto* choice = dyn_cast<ConditionalOperator>(expression)) {
+      const Spread condition = visit(choice->getCond());
+      note(choice, condition);
+      return condition | visit_if(condition, choice->getTrueExpr()) |
+             visit_if(condition, choice->getFalseExpr());
+    }
     const Spread value = visit_children(expression);
     const auto* unary = dyn_cast<UnaryOperator>(expression);
     if (unary && unary->isIncrementDecrementOp()) store(unary->getSubExpr(), value);
@@ -365,6 +428,10 @@ class Interpreter {
   }
 
   Spread evaluate_binary(const BinaryOperator* binary) {
+    if (binary->isLogicalOp()) {
+      const Spread condition = visit(binary->getLHS());
+      return condition | visit_if(condition, binary->getRHS());
+    }
     const bool has_mixed = std::exchange(frame_.outcome.mixes, false);
     const Spread right = visit(binary->getRHS());
     const bool mixes = frame_.outcome.mixes;
@@ -381,16 +448,27 @@ class Interpreter {
       return right;
     }
     if (binary->isAssignmentOp()) store(binary->getLHS(), left | right);
+    if (left > Spread::Unknown && right <= Spread::Unknown && may_separate_blocks(binary))
+      return Spread::Unknown;
     if (left != Spread::PerLane || right == Spread::PerLane) return left | right;
     return separates_warps(binary) ? Spread::PerWarp : left;
+  }
+
+  // As `index / blockDim.x` and `index >> 8`, which are the block's number if it is that large.
+  bool may_separate_blocks(const BinaryOperator* binary) const {
+    const BinaryOperatorKind kind = binary->getOpcode();
+    if (kind != BO_Div && kind != BO_Shr) return false;
+    const std::optional<int64_t> number = constant_value(binary->getRHS(), *unit_.ast);
+    return !number || *number >= (kind == BO_Div ? kSmallBlock : llvm::Log2_32(kSmallBlock));
   }
 
   // As `thread / 32`, `thread >> 5` and `thread < 64`.
   bool separates_warps(const BinaryOperator* binary) const {
     const BinaryOperatorKind kind = binary->getOpcode();
-    if (kind != BO_Div && kind != BO_Shr && kind != BO_LT && kind != BO_GE) return false;
+    if (kind != BO_Div && kind != BO_Shr && !binary->isRelationalOp()) return false;
     const int width = unit_.project.options.warp_size == kCudaWarpSize ? kCudaWarpSize : 16;
-    const int64_t number = constant_value(binary->getRHS(), *unit_.ast).value_or(1);
+    const int64_t number =
+        constant_value(binary->getRHS(), *unit_.ast).value_or(1) + (kind == BO_LE || kind == BO_GT);
     return kind == BO_Shr ? number >= llvm::Log2_32(width) : number > 0 && number % width == 0;
   }
 
@@ -425,6 +503,8 @@ class Interpreter {
     }
     Spreads arguments;
     for (const Expr* operand : operands) arguments.push_back(visit(operand));
+    const llvm::SaveAndRestore groups(groups_are_blocks_,
+                                      groups_are_blocks_ || passes_block_as_group(call));
     const Outcome outcome = invoke(callee, arguments);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i] && outcome.stored[i] > arguments[i])
@@ -433,9 +513,18 @@ class Interpreter {
     const auto* body = dyn_cast<CompoundStmt>(callee->getBody());
     const bool only_waits = body && body->size() == 1 && result_.is_barrier(body->body_front());
     frame_.outcome.mixes |= outcome.mixes;
-    if (outcome.waits)
+    if (outcome.waits) {
       note_barrier(call, only_waits && !call->getCallee()->HasSideEffects(*unit_.ast));
+      note_callee(call, callee);
+    }
     return outcome.value;
+  }
+
+  void note_callee(const CallExpr* call, const FunctionDecl* callee) {
+    if (const FunctionDecl* pattern = callee->getTemplateInstantiationPattern()) callee = pattern;
+    const FunctionDecl*& known =
+        result_.callees.try_emplace(call->getEndLoc(), callee).first->second;
+    if (known != callee) known = nullptr;
   }
 
   // An argument that is a pointer itself does not change with what it points to.
@@ -446,6 +535,17 @@ class Interpreter {
       store(bare, value);
     } else if (const auto* use = dyn_cast<DeclRefExpr>(bare)) {
       variables_[use->getDecl()].pointee |= value;
+      if (const Expr* aliased = variables_[use->getDecl()].target) store(aliased, value);
+    }
+  }
+
+  // As sincosf and memcpy do.
+  void store_results(const CallExpr* call, Spread value) {
+    const FunctionDecl* callee = call->getDirectCallee();
+    if (!callee || isa<CXXOperatorCallExpr>(call)) return;
+    for (const auto [parameter, argument] : llvm::zip(callee->parameters(), call->arguments())) {
+      const QualType target = parameter->getType()->getPointeeType();
+      if (!target.isNull() && !target.isConstQualified()) store_through(argument, value);
     }
   }
 
@@ -456,9 +556,11 @@ class Interpreter {
       note_barrier(call, is_block_barrier(call));
       return Spread::Uniform;
     }
-    if (is_one_of(name, {"sync", "reduce", "shfl", "any", "all"}) && is_on_wide_tile(call)) {
+    if ((is_one_of(name, {"sync", "reduce", "shfl", "any", "all"}) && is_on_wide_tile(call)) ||
+        (groups_are_blocks_ && group_awaited_by(call) == "thread_group")) {
       note_barrier(call, false);
     }
+    store_results(call, arguments);
     if (name.starts_with("atomic") || is_one_of(name, {"thread_rank", "thread_index"})) {
       return Spread::PerLane;
     }
@@ -493,6 +595,7 @@ class Interpreter {
   int depth_ = 0;
   int changes_ = 0;  // To variables from outside the branch that changes them.
   bool fields_changed_ = true;
+  bool groups_are_blocks_ = false;
   llvm::DenseMap<const ValueDecl*, Variable> variables_;
   llvm::DenseSet<const FieldDecl*> varying_fields_;
   std::map<std::pair<const FunctionDecl*, Spreads>, Outcome> outcomes_;

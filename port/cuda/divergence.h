@@ -22,6 +22,10 @@ struct Divergence {
   llvm::DenseMap<clang::SourceLocation, Spread> spreads;
   // By where they end. True for plain barriers, false for calls that do more.
   llvm::DenseMap<clang::SourceLocation, bool> barriers;
+  // Operands of `?:`, `&&` and `||` that wait, and that not all threads evaluate.
+  llvm::DenseMap<clang::SourceLocation, Spread> optional_waits;
+  // What calls that wait lead to, as it is written. Null where that differs between instantiations.
+  llvm::DenseMap<clang::SourceLocation, const clang::FunctionDecl*> callees;
 };
 
 // Follows threadIdx and its kin from each kernel, through variables, fields and calls.

@@ -29,11 +29,19 @@ std::optional<uint64_t> literal_in(const Expr* expression, int depth = 0) {
     if (left && right == 2 && binary->getOpcode() == BO_Div) return *left / 2;
     return {};
   }
+  if (const auto* unary = dyn_cast<UnaryOperator>(expression)) {
+    const bool is_all = unary->getOpcode() == UO_Not &&
+                        literal_in(unary->getSubExpr(), depth + 1) == 0 &&
+                        unary->getType()->isSpecificBuiltinType(BuiltinType::UInt);
+    return is_all ? std::optional<uint64_t>(0xffffffff) : std::nullopt;
+  }
   const auto* use = dyn_cast<DeclRefExpr>(expression);
   const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
-  if (!variable || !variable->getType().isConstQualified() || name_of(variable) == "warpSize")
-    return {};
-  return literal_in(variable->getInit(), depth + 1);
+  if (!variable || name_of(variable) == "warpSize" || isa<ParmVarDecl>(variable)) return {};
+  const Decl* function = dyn_cast_or_null<Decl>(variable->getParentFunctionOrMethod());
+  const bool is_fixed = function ? !is_modified(variable, function->getBody())
+                                 : variable->getType().isConstQualified();
+  return is_fixed ? literal_in(variable->getInit(), depth + 1) : std::nullopt;
 }
 
 bool counts_threads(const Stmt* expression, int depth = 0) {
@@ -70,7 +78,8 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
     const BinaryOperatorKind kind = binary->getOpcode();
     const uint64_t number = literal_in(binary->getRHS()).value_or(0);
     const bool assumes = (kind == BO_And && number == 31) || (kind == BO_Shr && number == 5) ||
-                         ((kind == BO_Rem || kind == BO_Div) && number == 32);
+                         ((kind == BO_Rem || kind == BO_Div) && number == 32) ||
+                         (kind == BO_EQ && number == 31);
     if (assumes && counts_threads(binary->getLHS())) {
       warn(binary->getOperatorLoc(), fmt::format("'{} {}'", binary->getOpcodeStr().str(), number),
            "derive it from warpSize");

@@ -55,6 +55,8 @@ const Family* family_of(std::string_view name) {
       {"cuSPARSE", "call oneMath or hipSPARSE from a file that is not migrated", {"cusparse"}},
       {"cuSOLVER", "call oneMath or hipSOLVER from a file that is not migrated", {"cusolver"}},
       {"cuDNN", "call oneDNN or MIOpen from a file that is not migrated", {"cudnn"}},
+      {"NCCL", "call oneCCL or RCCL from a file that is not migrated", {"nccl"}},
+      {"NVRTC", "compile the kernels with the program", {"nvrtc"}},
       {"graphics interoperation", "copy the data through the host", {"cudaGraphics", "cuda_gl"}},
   };
   for (const Family& family : families) {
@@ -110,6 +112,7 @@ class Names : public DynamicRecursiveASTVisitor {
 
   bool VisitDeclRefExpr(DeclRefExpr* use) override {
     note_if_elsewhere(use->getDecl());
+    check_kernel(use);
     return check(use->getDecl(), use->getLocation());
   }
   bool VisitMemberExpr(MemberExpr* use) override {
@@ -139,6 +142,20 @@ class Names : public DynamicRecursiveASTVisitor {
     if (!function->doesThisDeclarationHaveABody()) return;
     unit_.input.has_main |= function->isMain();
     if (is_on_device_ && function->getBody()) unit_.device_functions.push_back(function);
+  }
+
+  // Left as it is, its body would run on the host.
+  void check_kernel(const DeclRefExpr* use) {
+    const auto* kernel = dyn_cast<FunctionDecl>(use->getDecl());
+    if (!unit_.is_sycl() || !kernel || !kernel->hasAttr<CUDAGlobalAttr>() ||
+        !kernel->hasBody(kernel))
+      return;
+    const SourceLocation body = kernel->getBody()->getBeginLoc();
+    if (unit_.is_users(body) || unit_.is_cudas(body)) return;
+    unit_.error(use->getLocation(), "unsupported",
+                fmt::format("the kernel '{}' is in the system header {}, which is not migrated",
+                            name_of(kernel), unit_.place(body).file),
+                "name its folder with -I");
   }
 
   void note_if_elsewhere(const ValueDecl* used) {

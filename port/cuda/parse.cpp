@@ -118,7 +118,8 @@ class Directives : public PPCallbacks {
   void SourceRangeSkipped(SourceRange range, SourceLocation) override {
     const auto [id, begin] = unit_.sources.getDecomposedLoc(range.getBegin());
     if (SourceFile* file = unit_.file(id)) {
-      unit_.skipped.push_back({file, {begin, unit_.sources.getFileOffset(range.getEnd())}});
+      file->skipped.push_back({begin, unit_.sources.getFileOffset(range.getEnd())});
+      unit_.skipped.push_back({file, file->skipped.back()});
     }
   }
 
@@ -150,6 +151,7 @@ class Parse : public DiagnosticConsumer {
     expansions_->write_out();
     const Divergence divergence = find_divergence(unit);
     check_progress(unit, divergence);
+    check_shuffles(unit, divergence);
     rewrite_barriers(unit, divergence);
     if (project_.options.warp_size != kCudaWarpSize) check_lane_counts(unit);
   }

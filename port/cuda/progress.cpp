@@ -35,9 +35,6 @@ class Progress {
     for (const FunctionDecl* function : functions) {
       for_each<Stmt>(function->getBody(), [&](const Stmt* part) { check_spin(part); });
     }
-    for (const FunctionDecl* function : unit_.device_functions) {
-      for_each<IfStmt>(function->getBody(), [&](const IfStmt* branch) { check_arms(branch); });
-    }
   }
 
  private:
@@ -61,9 +58,23 @@ class Progress {
                  ? body->body_front()
                  : nullptr;
     }
-    const bool spins =
-        any_inside(condition_of(statement), [&](auto* part) { return swaps_constants(part); });
-    return spins ? statement : nullptr;
+    const CallExpr* attempt = attempt_in(statement);
+    if (!attempt) return nullptr;
+    // One that also frees the lock already lets lanes take turns.
+    const auto frees = [&](const Stmt* part) {
+      return part != attempt && releases(part, statement);
+    };
+    return any_inside(statement, frees) ? nullptr : statement;
+  }
+
+  // The swap that a loop repeats until it succeeds.
+  const CallExpr* attempt_in(const Stmt* loop) const {
+    if (!isa<WhileStmt, DoStmt, ForStmt>(loop) || !is_spin(loop)) return nullptr;
+    const CallExpr* attempt = nullptr;
+    for_each<CallExpr>(loop, [&](const CallExpr* call) {
+      if (!attempt && swaps_constants(call)) attempt = call;
+    });
+    return attempt;
   }
 
   // The first variable or field that the lock's address names.
@@ -78,10 +89,7 @@ class Progress {
   }
 
   bool releases(const Stmt* statement, const Stmt* loop) const {
-    std::string_view lock;
-    for_each<CallExpr>(condition_of(loop), [&](const CallExpr* call) {
-      if (swaps_constants(call)) lock = first_name(call->getArg(0));
-    });
+    const std::string_view lock = first_name(attempt_in(loop)->getArg(0));
     const auto frees = [&](const Stmt* part) {
       const auto* store = dyn_cast<BinaryOperator>(part);
       if (store && store->getOpcode() == BO_Assign) return first_name(store->getLHS()) == lock;
@@ -101,9 +109,9 @@ class Progress {
       size_t last = first + 1;
       while (loop && last < statements.size() && !releases(statements[last], loop)) ++last;
       if (!loop || last == statements.size()) continue;
-      if (can_enclose(statements, first, last) && take_turns(statements[first], statements[last])) {
-        served_.insert(loop);
-      } else {
+      served_.insert(loop);
+      if (!can_enclose(statements, first, last) ||
+          !take_turns(statements[first], statements[last])) {
         unit_.error(
             statements[first]->getBeginLoc(), "lock",
             "lanes of a warp that contend for this lock would hang, and cannot take turns",
@@ -168,10 +176,34 @@ class Progress {
            any_inside(body, [&](const Stmt* inner) { return polls(inner, depth + 1); });
   }
 
+  // Whether the loop changes the address that it reads, as it does when it probes a hash table.
+  static bool moves_on(const Stmt* poll, const Stmt* loop) {
+    const auto* call = dyn_cast<CallExpr>(poll);
+    const Stmt* address = call && call->getNumArgs() > 0 ? call->getArg(0) : poll;
+    if (isa<AsmStmt>(poll)) return false;
+    return any_inside(address, [&](const Stmt* part) {
+      const auto* use = dyn_cast<DeclRefExpr>(part);
+      const auto* variable = use ? dyn_cast<VarDecl>(use->getDecl()) : nullptr;
+      return variable && is_assigned(variable, loop);
+    });
+  }
+
+  static bool is_assigned(const VarDecl* variable, const Stmt* within) {
+    return any_inside(within, [&](const Stmt* part) {
+      const auto* binary = dyn_cast<BinaryOperator>(part);
+      const auto* unary = dyn_cast<UnaryOperator>(part);
+      const Expr* target = binary && binary->isAssignmentOp()         ? binary->getLHS()
+                           : unary && unary->isIncrementDecrementOp() ? unary->getSubExpr()
+                                                                      : nullptr;
+      return target && isa<DeclRefExpr>(target) && cast<DeclRefExpr>(target)->getDecl() == variable;
+    });
+  }
+
   // Whether what another thread stores decides when the loop ends.
   bool is_spin(const Stmt* loop) const {
     const auto holds_poll = [&](const Stmt* code) {
-      return any_inside(code, [&](const Stmt* part) { return polls(part); });
+      return any_inside(code,
+                        [&](const Stmt* part) { return polls(part) && !moves_on(part, loop); });
     };
     const auto* counted = dyn_cast<ForStmt>(loop);
     if (counted && counted->getInc()) return false;
@@ -206,34 +238,6 @@ class Progress {
         {Severity::Warning, "spin-wait",
          "this spin-wait hangs if it waits for its own warp, a later warp or another block",
          "wait with __syncthreads(), or split the kernel in two"});
-  }
-
-  // The shuffles and votes in an arm that name their lanes by a constant, by that constant.
-  std::map<int64_t, const CallExpr*> collectives_in(const Stmt* arm, int depth = 0) const {
-    std::map<int64_t, const CallExpr*> found;
-    for_each<CallExpr>(arm, [&](const CallExpr* call) {
-      if (is_warp_collective(callee_name(call)) && call->getNumArgs() > 0) {
-        if (const auto mask = constant_value(call->getArg(0), *unit_.ast))
-          found.emplace(*mask, call);
-      } else if (const Stmt* body = body_called_by(call);
-                 body && depth < 2 && unit_.is_users(body->getBeginLoc())) {
-        for (const auto& entry : collectives_in(body, depth + 1)) found.emplace(entry.first, call);
-      }
-    });
-    return found;
-  }
-
-  void check_arms(const IfStmt* branch) {
-    if (!branch->getElse() || divergence_.at(branch) != Spread::PerLane) return;
-    const auto others = collectives_in(branch->getElse());
-    for (const auto& [mask, call] : collectives_in(branch->getThen())) {
-      if (!others.contains(mask)) continue;
-      unit_.error(call->getBeginLoc(), "divergent-shuffle",
-                  fmt::format("this shuffle or vote meets the one in the other arm, on line {}, "
-                              "which only NVIDIA's lanes can do",
-                              unit_.place(others.at(mask)->getBeginLoc()).line),
-                  "choose its operand in the branch, and call it once, after the branch");
-    }
   }
 
   Unit& unit_;

@@ -17,6 +17,10 @@ Place SourceFile::place(size_t offset) const {
           static_cast<int>(before.size() - line_start + 1)};
 }
 
+bool SourceFile::is_skipped(size_t offset) const {
+  return std::ranges::any_of(skipped, [&](Span span) { return span.contains({offset, offset}); });
+}
+
 SourceFile& Project::file(const std::filesystem::path& path) {
   if (const auto known = files.find(path); known != files.end()) return known->second;
   const auto buffer = llvm::MemoryBuffer::getFile(path.string());

@@ -41,6 +41,7 @@ struct SourceFile {
   SourceFile(const SourceFile&) = delete;
 
   Place place(size_t offset) const;
+  bool is_skipped(size_t offset) const;
 
   const std::filesystem::path path;
   const std::string text;
@@ -50,6 +51,7 @@ struct SourceFile {
   Edits edits;
   std::map<size_t, std::filesystem::path> includes;  // Of the user's files, by their #'s offset.
   bool is_included = false;
+  std::vector<Span> skipped;  // By an #if.
 
   std::string migrated;
 };

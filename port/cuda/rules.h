@@ -24,8 +24,9 @@ std::string only_warp_size(Unit& unit, const clang::FunctionDecl* kernel);
 void rewrite_assembly(Unit& unit, Expansions& expansions);
 bool assumes_32_lanes(const clang::GCCAsmStmt* statement);
 
-// Locks, spin-waits and shuffles, where CUDA lets the lanes of a warp advance separately.
+// Locks and spin-waits, where CUDA lets the lanes of a warp advance separately.
 void check_progress(Unit& unit, const Divergence& divergence);
+void check_shuffles(Unit& unit, const Divergence& divergence);
 
 // Brings every thread of a block to the same barriers.
 void rewrite_barriers(Unit& unit, const Divergence& divergence);

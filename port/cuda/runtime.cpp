@@ -80,31 +80,15 @@ bool runtime_defines(Target target, std::string_view name) {
 std::string runtime_header_for(std::string_view cuda_header) {
   std::string twin = "weft_port/" + std::string(cuda_header);
   if (runtime_files().contains(twin)) return twin;
-  const bool is_core = is_one_of(cuda_header, {"builtin_types.h",
-                                               "common_functions.h",
-                                               "cuda_profiler_api.h",
-                                               "cuda_runtime.h",
-                                               "cuda_runtime_api.h",
-                                               "cuda_device_runtime_api.h",
-                                               "device_atomic_functions.h",
-                                               "device_functions.h",
-                                               "device_launch_parameters.h",
-                                               "device_types.h",
-                                               "driver_functions.h",
-                                               "driver_types.h",
-                                               "host_defines.h",
-                                               "math_constants.h",
-                                               "math_functions.h",
-                                               "sm_20_atomic_functions.h",
-                                               "sm_20_intrinsics.h",
-                                               "sm_30_intrinsics.h",
-                                               "sm_32_atomic_functions.h",
-                                               "sm_32_intrinsics.h",
-                                               "sm_35_intrinsics.h",
-                                               "sm_60_atomic_functions.h",
-                                               "sm_61_intrinsics.h",
-                                               "vector_functions.h",
-                                               "vector_types.h"});
+  constexpr std::string_view kCore =
+      " builtin_types.h common_functions.h cuda_profiler_api.h cuda_runtime.h cuda_runtime_api.h"
+      " cuda_device_runtime_api.h device_atomic_functions.h device_functions.h"
+      " device_launch_parameters.h device_types.h driver_functions.h driver_types.h"
+      " host_defines.h math_constants.h math_functions.h sm_20_atomic_functions.h"
+      " sm_20_intrinsics.h sm_30_intrinsics.h sm_32_atomic_functions.h sm_32_intrinsics.h"
+      " sm_35_intrinsics.h sm_60_atomic_functions.h sm_61_intrinsics.h vector_functions.h"
+      " vector_types.h ";
+  const bool is_core = kCore.find(" " + std::string(cuda_header) + " ") != kCore.npos;
   return is_core ? "weft_port/cuda.h" : "";
 }
 

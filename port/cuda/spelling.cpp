@@ -155,6 +155,7 @@ class Speller {
       if (!is_sycl) continue;
       if (token == "<<<" && tokens_[at - 1] != "operator") launch(at);
       if (token == "__shared__" && is_code(at)) shared(at);
+      if (token == "__global__" && token.directive == 0) check_kernel(at);
       if (token == "__noinline__" && is_code(at) && tokens_[at - 1] != "(") {
         edits_.replace(tokens_.span(at, at), "WEFT_NOINLINE");
       }
@@ -198,11 +199,26 @@ class Speller {
     const size_t end = tokens_[close + 1] == "(" ? tokens_.partner(close + 1) : kNone;
     // Where a macro leaves the arguments to its user, no parenthesis can follow them.
     const bool is_whole = end != kNone && tokens_[close + 1].directive == tokens_[open].directive;
+    const size_t shape = tokens_[open].end();
+    const std::string_view gap = tokens_.gap_before(open);
     edits_.replace(tokens_.span(callee, close),
-                   fmt::format("{}weft_port::launch({}), {}", is_whole ? "(" : "",
-                               tokens_.text(open + 1, close - 1), tokens_.text(callee, open - 1)));
+                   fmt::format("{}weft_port::launch({}),{}{}", is_whole ? "(" : "",
+                               text_.substr(shape, tokens_[close].offset - shape),
+                               gap.empty() ? " " : gap, tokens_.text(callee, open - 1)));
     if (is_whole) edits_.replace(tokens_.span(end, end), "))");
     project_.note_change(place(open), "launch");
+  }
+
+  // The parses have wrapped every body that they saw.
+  void check_kernel(size_t keyword) {
+    const size_t body = tokens_.find(keyword, {"{", ";"});
+    if (!file_.is_skipped(file_.edits.original_offset(tokens_[keyword].offset)) ||
+        tokens_[body] != "{" || tokens_[body + 1].text.starts_with("WEFT_KERNEL"))
+      return;
+    project_.report(place(keyword),
+                    {Severity::Warning, "skipped",
+                     "this kernel is under an #if that is off, and was not migrated",
+                     "if it is to be used, migrate with the -D flags that turn it on"});
   }
 
   void shared(size_t keyword) {
@@ -214,7 +230,9 @@ class Speller {
     }
     // The parse has diagnosed those that it saw and that cannot be read.
     if (text.empty()) return;
-    edits_.replace(declaration.span, text);
+    const std::string line_break = "\n" + indentation_at(text_, declaration.span.begin);
+    edits_.replace(declaration.span,
+                   lost_comments(tokens_, declaration.span, text, line_break) + text);
     project_.note_change(place(keyword), "shared memory");
   }
 

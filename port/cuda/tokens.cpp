@@ -82,6 +82,30 @@ std::string Tokens::text(size_t first, size_t last) const {
   return std::string(text_.substr(part.begin, part.end - part.begin));
 }
 
+std::string_view Tokens::gap_before(size_t index) const {
+  const size_t begin = index == 0 ? 0 : (*this)[index - 1].end();
+  return text_.substr(begin, (*this)[index].offset - begin);
+}
+
+std::string lost_comments(const Tokens& tokens, Span span, std::string_view replacement,
+                          std::string_view line_break) {
+  std::string lost;
+  for (size_t at = tokens.index_at(span.begin) + 1; tokens[at].offset < span.end; ++at) {
+    std::string_view gap = tokens.gap_before(at);
+    for (size_t start = gap.find('/'); start != gap.npos; start = gap.find('/')) {
+      gap.remove_prefix(start);
+      const bool is_line = gap.starts_with("//");
+      const size_t end = is_line ? gap.find_first_of("\r\n") : gap.find("*/", 2);
+      const std::string_view comment = gap.substr(0, is_line || end == gap.npos ? end : end + 2);
+      gap.remove_prefix(comment.size());
+      // The replacement may indent its lines anew.
+      if (replacement.find(comment.substr(0, comment.find('\n'))) != replacement.npos) continue;
+      lost.append(comment).append(is_line ? line_break : " ");
+    }
+  }
+  return lost;
+}
+
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, word) != words.end();
 }

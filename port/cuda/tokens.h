@@ -48,12 +48,18 @@ class Tokens {
     return {(*this)[first].offset, (*this)[last].end()};
   }
   std::string text(size_t first, size_t last) const;
+  // The blanks and comments before a token.
+  std::string_view gap_before(size_t index) const;
 
  private:
   std::string_view text_;
   std::vector<Token> tokens_;
   Token end_;
 };
+
+// The comments in a span that its replacement lacks. A // comment is followed by `line_break`.
+std::string lost_comments(const Tokens& tokens, Span span, std::string_view replacement,
+                          std::string_view line_break);
 
 bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words);
 

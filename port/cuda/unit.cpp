@@ -113,6 +113,28 @@ bool is_loop(const Stmt* statement) {
   return isa<ForStmt, WhileStmt, DoStmt, CXXForRangeStmt>(statement);
 }
 
+bool is_modified(const VarDecl* variable, const Stmt* within) {
+  if (variable->getType().isConstQualified()) return false;
+  int uses = 0;
+  const auto names_it = [&](const Stmt* part) {
+    const auto* use = dyn_cast<DeclRefExpr>(part);
+    return use && use->getDecl() == variable;
+  };
+  bool is_in_lambda = false;
+  any_inside(within, [&](const Stmt* part) {
+    const auto* read = dyn_cast<ImplicitCastExpr>(part);
+    if (read && read->getCastKind() == CK_LValueToRValue) {
+      uses -= names_it(read->getSubExpr()->IgnoreParens());
+    }
+    if (const auto* lambda = dyn_cast<LambdaExpr>(part)) {
+      is_in_lambda |= is_modified(variable, lambda->getBody());
+    }
+    uses += names_it(part);
+    return false;
+  });
+  return uses > 0 || is_in_lambda;
+}
+
 static void find_jumps(const Stmt* at, bool is_last, bool in_loop, bool in_switch,
                        std::vector<Jump>& jumps) {
   if (!at || isa<Expr>(at)) return;

@@ -90,6 +90,9 @@ void for_each(const clang::Stmt* statement, const Visit& visit) {
 
 bool is_loop(const clang::Stmt* statement);
 
+// Whether the code does anything with the variable but read it.
+bool is_modified(const clang::VarDecl* variable, const clang::Stmt* within);
+
 struct Jump {
   const clang::Stmt* statement;
   bool is_last;  // Nothing would run after it, were it not to jump.

@@ -95,12 +95,21 @@ def test_a_database_and_syclomatics_options_give_the_same_as_flags(project, tmp_
     assert done.returncode == 0, done.stderr
 
     words = ["nvcc", "-forward-unknown-to-host-compiler", "--options-file", "includes.rsp"]
-    words += ["-Xcompiler", "-Wall,-DFACTOR=2", FLAGS[2], "-gencode", "arch=compute_80,code=sm_80"]
+    words += [
+        "-Xcompiler",
+        "-Wall,-g -DFACTOR=2",
+        FLAGS[2],
+        "-std=c++11",
+        "-stdlib=libc++",
+        "-gencode",
+        "arch=compute_80,code=sm_80",
+    ]
     words += ["-x", "cu", "-c", "../app/double.cu", "-o", "double.o"]
     entry = {"directory": str(project / "build"), "file": "../app/double.cu", "arguments": words}
-    write(project / "build", {"compile_commands.json": json.dumps([entry])})
+    elsewhere = {"directory": str(tmp_path), "file": "other.cu", "command": "nvcc other.cu"}
+    write(project / "build", {"compile_commands.json": json.dumps([entry, elsewhere])})
     write(project / "build", {"includes.rsp": f'-I"{project}/shared/include"'})
-    migrate("hip", tmp_path / "c", "-p", "build")
+    migrate("hip", tmp_path / "c", "-p=build", "--in-root=.")
     assert contents(tmp_path / "a") == contents(tmp_path / "b") == contents(tmp_path / "c")
 
 
@@ -141,6 +150,34 @@ def test_the_users_files_are_never_replaced(kernel, name):
     assert contents(kernel.parent) == before
 
 
+def test_an_earlier_output_is_replaced_but_not_where_it_is_the_input(kernel):
+    write(kernel.parent, {"k.h": "#include <cuda.h>\n", "k.cu": '#include "k.h"\n'})
+    migrate("sycl", "out", "k.cu")
+    write(kernel.parent, {"k.h": "// New.\n"})
+    migrate("sycl", "out", "k.cu")
+    assert (kernel.parent / "out/k.h").read_text() == "// New.\n"
+
+    (kernel.parent / "out/k.h").unlink()
+    (kernel.parent / "out/k.h").symlink_to("../k.h")
+    done = weft_port("--to", "sycl", "--out", "out", "k.cu")
+    assert done.returncode == 2 and "would replace your" in done.stderr
+
+
+def test_a_file_that_is_no_input_is_not_replaced_either(kernel):
+    write(kernel.parent, {"k.h": "", "k.cu": '#include "k.h"\n', "old/k.h": "// Mine.\n"})
+    before = contents(kernel.parent)
+    assert weft_port("--to", "sycl", "--out", "old", "k.cu").returncode == 2
+    assert contents(kernel.parent) == before
+
+
+def test_a_linked_file_finds_the_headers_beside_the_link(kernel):
+    write(kernel.parent, {"k.cu": '#include "near.h"\n', "here/near.h": ""})
+    (kernel.parent / "here/k.cu").symlink_to("../k.cu")
+    migrate("hip", "out", "here/k.cu", "--", "-fmad=false")
+    assert "here/near.h" in own_files(kernel.parent / "out")
+    assert "-ffp-contract=off" in (kernel.parent / "out/CMakeLists.txt").read_text()
+
+
 def test_each_main_becomes_a_program(kernel):
     write(kernel.parent, {"test.cpp": "int main() {}", "other.cpp": "int main() {}"})
     migrate("hip", "out", "test.cpp", "other.cpp", "k.cu")
@@ -164,6 +201,7 @@ def test_each_main_becomes_a_program(kernel):
         ("--to hip --check k.cu -p k.cu", "k.cu is not JSON"),
         ("--to hip --check k.cu -p empty", "cannot read 'empty/compile_commands.json'"),
         ("--to hip --check k.cu -p none.json", "'k.cu' is not in none.json"),
+        ("--to hip --check -p none.json", "none.json lists no source"),
         ("--to hip --check k.cu -- -I", "-I needs a value"),
     ],
 )

@@ -33,7 +33,7 @@ def migrated(tmp_path, target, text):
 
 
 @pytest.mark.parametrize(
-    ("files", "checks"), [(["hazards"], 13), (["syntax", "library"], 12)], ids=["hazards", "syntax"]
+    ("files", "checks"), [(["hazards"], 15), (["syntax", "library"], 14)], ids=["hazards", "syntax"]
 )
 def test_rewritten_programs_pass_on_sycl(tmp_path, files, checks):
     assert migrate("sycl", tmp_path, *(RULES / f"{name}.cu" for name in files)).stderr == ""
@@ -80,10 +80,153 @@ __global__ void k(int* p, int n) {
     assert "// Threads that leave" not in migrated(tmp_path, "sycl", text)
 
 
+def test_everyday_cuda_gets_no_diagnostic(tmp_path):
+    text = """
+__device__ auto total(int value) { return __syncthreads_count(value); }
+__device__ unsigned finished;
+__global__ void last_block(int* p) {
+  __shared__ bool is_last;
+  if (threadIdx.x == 0) is_last = atomicInc(&finished, gridDim.x) == gridDim.x - 1;
+  __syncthreads();
+  if (is_last) p[0] = total(1);
+}
+__global__ void queue(int* p, int n) {
+  __shared__ int job;
+  while (true) {
+    if (threadIdx.x == 0) job = atomicAdd(p, 1);
+    __syncthreads();
+    if (job >= n) break;
+    p[job] = total(p[threadIdx.x]);
+  }
+}
+__global__ void insert(int* keys, int key) {
+  int slot = threadIdx.x;
+  while (atomicCAS(&keys[slot], -1, key) != -1) slot = (slot + 1) % 1024;
+  if (slot == 0) return;
+  keys[1024 + slot] = 1;
+}
+__global__ void roles(int* p) {
+  if (threadIdx.x > 31) p[0] = __shfl_sync(~0u, 1, 0);
+  else p[1] = __shfl_sync(~0u, 2, 0);
+}
+__global__ void skip(int* p) {
+  if (p[threadIdx.x]) goto done;
+  p[0] = 1;
+done:
+  const int pair[] = {p[threadIdx.x], 1};
+  for (const int one : pair) p[0] = total(one);
+}
+"""
+    check_marks(tmp_path, "sycl", text)
+
+
+def test_comments_survive_in_what_is_rewritten(tmp_path):
+    text = """
+__global__ void k(int* p, int n) {
+  __shared__ int a[4],  // c1
+      /* c2 */ b[4];
+  if (threadIdx.x < n /* c3 */) /* c4 */ {
+    __syncthreads();  // c5
+  }  // c6
+  else /* c7 */ {
+    for (int i = threadIdx.x; /* c8 */ i < n; ++i) {  // c9
+      __threadfence();
+    }
+    __syncthreads();
+  }
+  for (int i = threadIdx.x; /* c10 */ i < n; ++i) __syncthreads();
+}
+void f() {
+  k  // c11
+    <<</* c12 */ 1, 1 /* c13 */>>>(nullptr, /* c14 */ 0);
+}
+"""
+    result = migrated(tmp_path, "sycl", text)
+    assert "<<<" not in result and "__shared__" not in result and "taken" in result
+    assert sorted(map(int, re.findall(r"/[/*] c(\d+)", result))) == list(range(1, 15))
+
+
+def test_each_way_to_a_divergent_barrier_is_seen(tmp_path):
+    text = """
+#include <cooperative_groups.h>
+namespace cg = cooperative_groups;
+__device__ auto total(int value) { return __syncthreads_count(value); }
+__device__ auto wait_for(cg::thread_group group) { group.sync(); }
+__global__ void result_by_pointer(int* p) {
+  float sine, cosine;
+  sincosf(threadIdx.x, &sine, &cosine);
+  if (sine > 0) return;  // error: waits inside a call
+  p[0] = total(1);
+}
+__global__ void loaded_as_a_vector(int4* p) {
+  int words[4];
+  *reinterpret_cast<int4*>(words) = p[threadIdx.x];
+  if (words[0]) return;  // error: waits inside a call
+  total(1);
+}
+__global__ void groups() {
+  if (threadIdx.x >= 32) return;  // error: line 21 waits inside a call
+  wait_for(cg::tiled_partition(cg::this_thread_block(), 32));
+  wait_for(cg::this_thread_block());
+}
+__global__ void operand(int* p) { p[0] = threadIdx.x && total(1); }  // error: this operand waits
+__global__ void backwards(int* p) {
+again:
+  __syncthreads();
+  if (p[threadIdx.x]--) goto again;  // error: has a goto
+}
+__global__ void own_block(int* p) {
+  if ((blockIdx.x * 256 + threadIdx.x) / 256 > 3) return;  // warning: threads may part here
+  total(1);
+}
+"""
+    check_marks(tmp_path, "sycl", text)
+
+
+@pytest.mark.parametrize("target", ["sycl", "hip"])
+def test_lanes_that_would_meet_in_different_places_are_diagnosed(tmp_path, target):
+    text = """
+__global__ void barriers(int* p) {
+  if (threadIdx.x < 8) { __syncthreads(); return; }  // error: would meet it at a later one
+  if (threadIdx.x < 16) __syncthreads();  // warning: would meet it at a later one
+  if (threadIdx.x >= 16) __syncthreads();
+}
+__device__ int first(int x) { return __shfl_sync(~0u, x, 0); }
+__global__ void shuffles(int* p, int n) {
+  unsigned all = 0xffffffff;
+  p[0] = threadIdx.x % 2 ? __shfl_sync(all, 1, 0) : first(2);  // error: meets the one
+  if (threadIdx.x < n) p[0] = first(1);  // warning: may meet the one
+  else p[1] = first(2);
+  if (threadIdx.x % 2) { p[0] = first(1); return; }  // error: other arm, on line 14
+  p[1] = first(2);
+}
+"""
+    check_marks(tmp_path, target, text)
+
+
+def test_what_would_be_left_on_the_host_is_diagnosed(tmp_path):
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/fill.cuh").write_text("template <class T> __global__ void fill(T*) {}")
+    text = """
+#include <fill.cuh>
+void f(int* p) { fill<<<1, 1>>>(p); }  // error: 'fill' is in the system header
+#ifdef OFF
+__global__ void unseen() {}  // warning: under an #if that is off
+#endif
+__device__ int words[4] = {sizeof("ab")};
+__device__ int* start = words;  // error: holds an address
+__constant__ char name[] = "an array";
+"""
+    flags = ["--", "-isystem", tmp_path / "library"]
+    check_marks(tmp_path, "sycl", text, *flags)
+    found = diagnose("sycl", tmp_path / "k.cu", *flags, "-DOFF", "-I", tmp_path / "library")
+    assert [one["line"] for one in found] == [8]
+
+
 def test_hazards_that_cannot_be_rewritten_are_diagnosed(tmp_path):
     text = """
 #include <cooperative_groups.h>
-__device__ int total(int value) { __syncthreads(); return __syncthreads_count(value); }
+__device__ auto total(int value) { __syncthreads(); return __syncthreads_count(value); }
 __global__ void call(int* p, int n) {
   if (threadIdx.x >= n) return;  // error: line 6 waits inside a call
   p[0] = total(1);
@@ -141,6 +284,7 @@ def test_thrust_and_cub_are_named(tmp_path):
     text = """
 #include <thrust/version.h>  // error: (Thrust)
 #include <cub/version.cuh>  // error: (CUB)
+#include <cufft.h>  // error: (cuFFT)
 """
     check_marks(tmp_path, "hip", text)
 
@@ -203,6 +347,9 @@ __global__ void k(int* p, int bits) {
     p[t] += __shfl_down_sync(__activemask(), votes, d);
   }
   for (int d = 16; d > 0; d /= 2) p[d] = 0;
+  unsigned all = ~0u;
+  __syncwarp(all);  // warning: the mask
+  if (t % warpSize == 31) p[0] = 0;  // warning: '== 31'
 }
 """
     check_marks(tmp_path, "hip", text, "--warp-size", "native")

@@ -141,6 +141,39 @@ __device__ void reverse_below(int* out, int i, int n) {
 
 __global__ void leave_in_a_helper(int* out, int n) { reverse_below(out, global_index(), n); }
 
+template <class T>
+__device__ T block_sum(T value, int count) {
+  __shared__ T parts[kThreads];
+  parts[threadIdx.x] = value;
+  __syncthreads();
+  T sum = 0;
+  for (int i = 0; i < count; ++i) sum += parts[i];
+  __syncthreads();
+  return sum;
+}
+
+__device__ int block_mean(int value, int count) { return block_sum(value, count) / count; }
+
+__device__ void add_sum(int* to, int count) { *to += block_sum(1, count); }
+
+__global__ void leave_before_a_call(int* out, int n) {
+  const long long i = threadIdx.x < n ? threadIdx.x : threadIdx.x * 1000000000ll;
+  if (i >= n) return;
+  add_sum(out + i, n);
+  out[i] += block_mean(2 * i, n) + block_sum(out[i], n);
+}
+
+__global__ void leave_by_an_alias(int* out, int n) {
+  __shared__ int tile[kThreads];
+  int index = 0;
+  int* alias = &index;
+  *alias = threadIdx.x;
+  if (index >= n) return;
+  tile[index] = index;
+  __syncthreads();
+  out[index] = tile[n - 1 - index];
+}
+
 __global__ void count_under_a_lock(int* out) {
   while (atomicCAS(&out[1], 0, 1) != 0) {
   }
@@ -153,7 +186,10 @@ __global__ void count_under_a_lock(int* out) {
 struct Lock {
   int* word;
   __device__ void lock() {
-    while (atomicCAS(word, 0, 1) != 0);
+    int was_taken;
+    do {
+      was_taken = atomicCAS(word, 0, 1);
+    } while (was_taken);
     __threadfence();
   }
   __device__ void unlock() {
@@ -175,6 +211,9 @@ int main() {
   const auto reversed = [](int i) { return i < kStaying ? kStaying - 1 - i : 0; };
   check("return", kThreads, ON(reverse, out, kStaying), reversed);
   check("return in a helper", kThreads, ON(leave_in_a_helper, out, kStaying), reversed);
+  check("return by an alias", kThreads, ON(leave_by_an_alias, out, kStaying), reversed);
+  check("return before a call", kThreads, ON(leave_before_a_call, out, kStaying),
+        [](int i) { return i < kStaying ? kStaying + (kStaying - 1) + kStaying * kStaying : 0; });
   check("return before a loop", kThreads, ON(sum_in_a_loop<int>, out, kStaying),
         [](int i) { return i < kStaying ? kStaying * (kStaying - 1) / 2 : -1; });
   check("return from a search", kThreads, ON(leave_from_a_search, out, kStaying),

@@ -19,12 +19,8 @@ bool is_managed(const VarDecl* variable) {
 bool is_shared(const VarDecl* variable) { return variable->hasAttr<CUDASharedAttr>(); }
 
 bool is_in_device_memory(const VarDecl* variable) {
-  if (is_shared(variable)) return false;
-  const auto* function =
-      variable->isStaticLocal() ? dyn_cast<FunctionDecl>(variable->getDeclContext()) : nullptr;
-  return has_written<CUDADeviceAttr>(variable) || has_written<CUDAConstantAttr>(variable) ||
-         (function &&
-          (function->hasAttr<CUDAGlobalAttr>() || has_written<CUDADeviceAttr>(function)));
+  return !is_shared(variable) &&
+         (has_written<CUDADeviceAttr>(variable) || has_written<CUDAConstantAttr>(variable));
 }
 
 // Whether an initial value holds the address of a variable or of a string.

@@ -211,6 +211,7 @@ class DeviceCode {
     if (!finished_.try_emplace(function, false).second) return;
     any_inside(function->getBody(), [&](const Stmt* statement) {
       if (const auto* call = dyn_cast<CallExpr>(statement)) check_call(call);
+      if (const auto* declaration = dyn_cast<DeclStmt>(statement)) check_statics(declaration);
       const auto* creation = dyn_cast<CXXNewExpr>(statement);
       if ((creation && creation->getNumPlacementArgs() == 0) || isa<CXXDeleteExpr>(statement)) {
         reject_allocation(statement);
@@ -230,6 +231,17 @@ class DeviceCode {
 
   void reject_allocation(const Stmt* at) {
     reject_on_sycl(at, "allocating memory", "allocate it on the host, with cudaMalloc");
+  }
+
+  void check_statics(const DeclStmt* declaration) {
+    for (const Decl* one : declaration->decls()) {
+      const auto* variable = dyn_cast<VarDecl>(one);
+      if (variable && variable->isStaticLocal() && !variable->hasAttr<CUDASharedAttr>() &&
+          !variable->getType().isConstant(*unit_.ast)) {
+        reject_on_sycl(declaration, "a static variable",
+                       "move it out of the function, as __device__");
+      }
+    }
   }
 
   static bool is_deduced_parameter(const Decl* callee) {

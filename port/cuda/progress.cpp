@@ -49,14 +49,11 @@ class Progress {
   // The loop that spins on a lock, if the statement is one or calls a function that begins so.
   const Stmt* acquisition(const Stmt* statement) const {
     if (const auto* body = dyn_cast_or_null<CompoundStmt>(body_called_by(statement))) {
-      if (body->body_empty() || body_called_by(body->body_front())) return nullptr;
-      const auto releases_it = [&](const Stmt* later) {
-        return releases(later, body->body_front());
-      };
-      return acquisition(body->body_front()) &&
-                     llvm::none_of(llvm::drop_begin(body->body()), releases_it)
-                 ? body->body_front()
-                 : nullptr;
+      const auto* first = llvm::find_if_not(body->body(), llvm::IsaPred<DeclStmt>);
+      if (first == body->body_end() || body_called_by(*first) || !acquisition(*first))
+        return nullptr;
+      const auto releases_it = [&](const Stmt* later) { return releases(later, *first); };
+      return std::none_of(first + 1, body->body_end(), releases_it) ? *first : nullptr;
     }
     const CallExpr* attempt = attempt_in(statement);
     if (!attempt) return nullptr;

@@ -33,7 +33,7 @@ def migrated(tmp_path, target, text):
 
 
 @pytest.mark.parametrize(
-    ("files", "checks"), [(["hazards"], 15), (["syntax", "library"], 14)], ids=["hazards", "syntax"]
+    ("files", "checks"), [(["hazards"], 15), (["syntax", "library"], 13)], ids=["hazards", "syntax"]
 )
 def test_rewritten_programs_pass_on_sycl(tmp_path, files, checks):
     assert migrate("sycl", tmp_path, *(RULES / f"{name}.cu" for name in files)).stderr == ""
@@ -296,6 +296,7 @@ __device__ int depth(int n) { return n ? depth(n - 1) + 1 : 0; }  // error: recu
 __global__ void k(Shape* shape, int (*f)(), int** p) {
   **p = depth(**p) + shape->sides();  // error: a virtual call
   **p = f();  // error: a call through a pointer
+  static int calls;  // error: a static variable
   *p = new int;  // error: allocating memory
   __shared__ struct { int x; } nameless;  // error: 'nameless' cannot be rewritten
 }

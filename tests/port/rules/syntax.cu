@@ -80,10 +80,7 @@ __device__ int result_of(const Function& function) {
 __global__ void call_another_file(int* out) { out[threadIdx.x] = result_of(by_pass); }
 
 #if __CUDACC_VER_MAJOR__ >= 9
-__global__ void count_launches(int* out) {
-  static int launches = 10;
-  *out = ++launches;
-}
+__global__ void read_counter(int* out) { *out = counter; }
 #endif
 
 #define ADD(sum, x) asm("add.u32 %0, %0, %1;" : "+r"(sum) : "r"(x))
@@ -138,9 +135,7 @@ int main() {
       "variables", 4, [](int* out) { use_variables<<<1, 4, 16>>>(out); },
       [](int i) { return 4 - i + 5 + 20 + 107; });
   check("shared", 4, [](int* out) { declare_shared<<<1, 4, 16>>>(out); }, all(1113 + 16));
-  for (const int count : {11, 12}) {
-    check("static", 1, [](int* out) { count_launches<<<1, 1>>>(out); }, all(count));
-  }
+  check("version", 1, [](int* out) { read_counter<<<1, 1>>>(out); }, all(5));
   check("another file", 4, [](int* out) { call_another_file<<<1, 4>>>(out); }, all(6));
   check(
       "asm in macros", 4, [](int* out) { assemble_in_macros<2><<<1, 4>>>(out); },

@@ -71,12 +71,13 @@ __device__ void st(Reg address, Regs<Count> values) {
 
 template <Form F>
 __device__ void st(Reg address, Reg value) {
-  st<F, 1>(address, {value});
+  const Reg values[] = {value};
+  st<F>(address, values);
 }
 
-template <Form F>
-__device__ void st(Reg address, const B128& value) {
-  st<F, 2>(address, {value.at[0], value.at[1]});
+template <Form F, int Count>
+__device__ void st(Reg address, const Vector<uint64_t, Count>& value) {
+  st<F>(address, {value.at[0], value.at[1]});
 }
 
 // The copy is done at once, so there is never one to wait for.

@@ -222,9 +222,10 @@ inline uint32_t shared_address(const volatile void* pointer) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(pointer));
 }
 
+// In integers: a pointer that was derived from the context could reach no other variable.
 inline void* shared_pointer(uint32_t address) {
-  auto* known = reinterpret_cast<unsigned char*>(&detail::block_context());
-  return known + static_cast<int32_t>(address - shared_address(known));
+  const auto known = reinterpret_cast<uintptr_t>(&detail::block_context());
+  return reinterpret_cast<void*>(known + static_cast<int32_t>(address - known));
 }
 
 inline uint32_t dynamic_shared_bytes() { return detail::block_context().dynamic_bytes; }

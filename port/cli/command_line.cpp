@@ -143,7 +143,8 @@ std::vector<Input> gather_inputs(const Arguments& given, const fs::path& cuda_in
       return std::ranges::count(flags.include_folders, folder) > 0;
     });
     Input input = make_input(path, std::move(flags));
-    if (!given.database.empty() && entry == listed.end() && !input.is_header) {
+    input.is_in_database = entry != listed.end();
+    if (!given.database.empty() && !input.is_in_database && !input.is_header) {
       throw UsageError(fmt::format("'{}' is not in {}; leave out -p and give its flags after --",
                                    path.string(), given.database));
     }
@@ -181,6 +182,7 @@ std::optional<Command> read_command_line(int argc, char** argv) {
       .target = given.target == "sycl" ? Target::Sycl : Target::Hip,
       .warp_size = given.warp_size == "native" ? kNativeWarpSize : std::stoi(given.warp_size),
       .cuda_include = find_cuda_headers(given.cuda_include),
+      .shows_warnings = std::ranges::count(given.flags, "-w") == 0,
       .warp_parameter = given.warp_parameter};
   command.inputs = gather_inputs(given, command.options.cuda_include);
   command.out = given.out;

@@ -58,6 +58,14 @@ bool counts_threads(const Stmt* expression, int depth = 0) {
          });
 }
 
+// As in `threadIdx.x % kTileColumns`. A name like `W` does not tell.
+bool is_named_otherwise(const Expr* number) {
+  const auto* use = dyn_cast<DeclRefExpr>(number->IgnoreParenCasts());
+  const StringRef name = use ? name_of(use->getDecl()) : "";
+  return name.size() > 2 && !name.contains_insensitive("warp") &&
+         !name.contains_insensitive("lane") && !name.contains_insensitive("width");
+}
+
 bool works_across_lanes(const Stmt* code) {
   return any_inside(code, [](const Stmt* part) {
     return is_warp_collective(callee_name(part)) || callee_name(part) == "__syncwarp";
@@ -80,7 +88,7 @@ class LaneCounts : public DynamicRecursiveASTVisitor {
     const bool assumes = (kind == BO_And && number == 31) || (kind == BO_Shr && number == 5) ||
                          ((kind == BO_Rem || kind == BO_Div) && number == 32) ||
                          (kind == BO_EQ && number == 31);
-    if (assumes && counts_threads(binary->getLHS())) {
+    if (assumes && !is_named_otherwise(binary->getRHS()) && counts_threads(binary->getLHS())) {
       warn(binary->getOperatorLoc(), fmt::format("'{} {}'", binary->getOpcodeStr().str(), number),
            "derive it from warpSize");
     }

@@ -52,6 +52,25 @@ void follow_skipped_includes(Project& project, const Flags& flags, SourceFile& f
   }
 }
 
+std::vector<Input*> includers_first(Project& project) {
+  std::set<fs::path> included_names;
+  std::vector<Input*> inputs;
+  for (Input& input : project.inputs) {
+    inputs.push_back(&input);
+    const Tokens& tokens = project.file(input.path).tokens;
+    for (size_t at = 0; at < tokens.size(); ++at) {
+      if (tokens.starts_directive(at) && tokens[at + 1] == "include") {
+        included_names.insert(
+            fs::path(llvm::StringRef(tokens[at + 2].text).trim('"').str()).filename());
+      }
+    }
+  }
+  std::ranges::stable_sort(inputs, {}, [&](const Input* input) {
+    return input->is_header || included_names.contains(input->path.filename());
+  });
+  return inputs;
+}
+
 // SYCL links only those device functions that say so, where they are defined and where declared.
 void mark_external_functions(Project& project) {
   for (const auto& [name, where] : project.device_declarations) {
@@ -68,8 +87,14 @@ void mark_external_functions(Project& project) {
 
 void analyse(Project& project) {
   llvm::CrashRecoveryContext::Enable();
-  for (Input& input : project.inputs) {
+  for (Input* next : includers_first(project)) {
+    Input& input = *next;
     SourceFile& file = project.file(input.path);
+    // As kernels.cu in `*.cu`, where main.cu includes it. It may not compile alone.
+    if (file.is_parsed && !input.is_in_database) {
+      input.is_header = true;
+      continue;
+    }
     if (holds_kernels(file.tokens)) input.language = Language::Cuda;
     std::exception_ptr thrown;
     const auto run = [&] {

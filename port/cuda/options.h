@@ -15,6 +15,7 @@ struct Options {
   Target target = Target::Sycl;
   int warp_size = kCudaWarpSize;
   std::filesystem::path cuda_include;
+  bool shows_warnings = true;
   std::string warp_parameter;  // The template parameter that is a kernel's width, if any.
 };
 
@@ -38,6 +39,7 @@ struct Input {
   Flags flags;
   Language language = Language::Cuda;
   bool is_header = false;
+  bool is_in_database = false;
 
   // Known once it is parsed.
   bool has_main = false;

@@ -81,6 +81,7 @@ class Directives : public PPCallbacks {
                         SourceLocation) override {
     SourceFile* file = unit_.file(id);
     is_in_users_file_ = file != nullptr;
+    if (file) file->is_parsed = true;
     if (file && reason == LexedFileChangeReason::EnterFile && id != unit_.sources.getMainFileID()) {
       file->is_included = true;
     }

@@ -31,6 +31,7 @@ SourceFile& Project::file(const std::filesystem::path& path) {
 }
 
 void Project::report(Diagnostic diagnostic) {
+  if (diagnostic.severity == Severity::Warning && !options.shows_warnings) return;
   const Place line{diagnostic.place.file, diagnostic.place.line};
   if (said_.emplace(line, diagnostic.message).second) diagnostics.push_back(std::move(diagnostic));
 }

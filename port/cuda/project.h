@@ -51,6 +51,7 @@ struct SourceFile {
   Edits edits;
   std::map<size_t, std::filesystem::path> includes;  // Of the user's files, by their #'s offset.
   bool is_included = false;
+  bool is_parsed = false;
   std::vector<Span> skipped;  // By an #if.
 
   std::string migrated;

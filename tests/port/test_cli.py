@@ -1,7 +1,10 @@
 """weft-port's command line, report and output folder."""
 
 import json
+import random
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from porting import build, diagnose, migrate, run, weft_port
@@ -26,6 +29,10 @@ HEADER = """\
 #include "../host only.h"
 #endif
 __global__ void scale(int* out) { out[threadIdx.x] = FACTOR * threadIdx.x; }
+#ifdef LATER
+__global__ void unseen() {}
+const bool is_launched = getenv("LAUNCH_UNSEEN") && (unseen<<<1, 1>>>(), true);
+#endif
 """
 FLAGS = ["-Ishared/include", "-DFACTOR=2", '-DGREETING="a; $b, \\"c\\""']
 KERNEL = "__global__ void k(int* p) { *p = 1; }\nvoid f() { k<<<1, 1>>>(nullptr); }\n"
@@ -74,7 +81,10 @@ def test_the_output_builds_and_runs_without_the_unchanged_inputs(project, tmp_pa
     }
     monkeypatch.chdir(tmp_path)
     project.rename(tmp_path / "gone")
-    assert run(build("sycl", out) / "double") == '6 a; $b, "c"\n'
+    program = build("sycl", out, "-DCMAKE_CXX_FLAGS=-DLATER") / "double"
+    assert run(program) == '6 a; $b, "c"\n'
+    with pytest.raises(AssertionError, match="has not been migrated"):
+        run(program, env={"LAUNCH_UNSEEN": "1"})
 
 
 def test_all_but_the_rewritten_lines_survive(project, tmp_path):
@@ -178,6 +188,15 @@ def test_a_linked_file_finds_the_headers_beside_the_link(kernel):
     assert "-ffp-contract=off" in (kernel.parent / "out/CMakeLists.txt").read_text()
 
 
+def test_a_source_that_another_includes_is_not_built_alone(kernel):
+    main = 'using Word = int;\n#include "k.cu"\nint main() {}'
+    write(kernel.parent, {"k.cu": KERNEL.replace("int", "Word"), "main.cu": main})
+    migrate("sycl", "out", "k.cu", "main.cu")
+    assert own_files(kernel.parent / "out") == {"CMakeLists.txt", "k.cu", "main.sycl.cpp"}
+    assert "WEFT_KERNEL" in (kernel.parent / "out/k.cu").read_text()
+    assert "k.cu" not in (kernel.parent / "out/CMakeLists.txt").read_text()
+
+
 def test_each_main_becomes_a_program(kernel):
     write(kernel.parent, {"test.cpp": "int main() {}", "other.cpp": "int main() {}"})
     migrate("hip", "out", "test.cpp", "other.cpp", "k.cu")
@@ -232,6 +251,26 @@ def test_malformed_input_gets_a_diagnostic(tmp_path, text):
     found = diagnose("sycl", tmp_path / "bad.cu")
     assert any(one["kind"] == "parse" for one in found)
     assert not any(one["kind"] == "internal" for one in found)
+
+
+def mutated(text, chance):
+    tokens = re.findall(r"\s+|\w+|<<<|>>>|.", text)
+    for _ in range(len(tokens) // 30):
+        at = chance.randrange(len(tokens))
+        tokens[at : at + chance.randrange(3)] = chance.choices(tokens, k=chance.randrange(3))
+    return "".join(tokens)
+
+
+@pytest.mark.parametrize("name", ["syntax.cu", "hazards.cu"])
+def test_mutated_sources_do_not_crash_it(tmp_path, name):
+    """The headers are never parsed, so the rules on spelling get them as they are."""
+    chance = random.Random(name)
+    text = (Path(__file__).parent / "rules" / name).read_text().replace("#include", "//")
+    headers = {f"{i}.h": mutated(text, chance) for i in range(50)}
+    includes = "".join(f'#include "{header}"\n' for header in headers)
+    write(tmp_path, headers | {"k.cu": f"#if 0\n{includes}#endif\n{mutated(text, chance)}"})
+    kinds = {one["kind"] for one in diagnose("sycl", tmp_path / "k.cu")}
+    assert {"parse", "launch"} <= kinds and "internal" not in kinds
 
 
 def test_a_windows_file_keeps_its_mark_its_line_ends_and_its_bytes(tmp_path):

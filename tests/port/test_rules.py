@@ -342,6 +342,7 @@ __global__ void k(int* p, int bits) {
   p[t & 31] = lane<32>();  // warning: '& 31'
   p[t >> 5] = bits & 31;  // warning: '>> 5'
   p[t % warpSize] = bits >> 5;
+  p[t / kTile] = 0;
   p[0] = __any_sync(0xffffffff, t);  // warning: the mask
   unsigned votes = __ballot_sync(__activemask(), t);  // warning: the 32-bit mask 'votes'
   for (int d = 16; d > 0; d /= 2) {  // warning: a loop from 16
@@ -355,3 +356,4 @@ __global__ void k(int* p, int bits) {
 """
     check_marks(tmp_path, "hip", text, "--warp-size", "native")
     assert diagnose("hip", tmp_path / "k.cu") == []
+    assert diagnose("hip", tmp_path / "k.cu", "--warp-size", "native", "--", "-w") == []

@@ -1,6 +1,9 @@
 // A launch's configuration, which lasts while the kernel's host function is called.
 #pragma once
 
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
 #include <utility>
 
 #include "../../common/vector_types.h"
@@ -33,7 +36,9 @@ class Launch {
       Device& device = launch->prepare();
       launch->finish(make(*launch, device));
     });
-    if (launch != nullptr) launch->status = status;
+    if (launch == nullptr) return;
+    launch->status = status;
+    launch->was_performed = true;
   }
 
   // See `work_item` for the offset.
@@ -51,6 +56,7 @@ class Launch {
   cudaStream_t stream;
   Command* diverted = nullptr;  // If set, it takes the command in place of the stream.
   cudaError_t status = cudaErrorInvalidDeviceFunction;
+  bool was_performed = false;
 
  private:
   // Launches nest when evaluating an argument launches another kernel.
@@ -79,6 +85,16 @@ class Launch {
   Launch* outer_;
 };
 
+// A kernel that the migration never saw is a plain function, and has just run on the host.
+struct CheckedLaunch : Launch {
+  using Launch::Launch;
+  ~CheckedLaunch() {
+    if (was_performed || std::uncaught_exceptions() > 0) return;
+    std::fputs("weft-port: a kernel was launched that has not been migrated\n", stderr);
+    std::abort();
+  }
+};
+
 template <class... Parameters>
 void call_kernel(const void* kernel, void** arguments) {
   [&]<size_t... Index>(std::index_sequence<Index...>) {
@@ -101,8 +117,8 @@ inline void call_by_address(const void* kernel, void** arguments) {
 }  // namespace detail
 
 // `kernel<<<grid, block>>>(x)` is written `(launch(grid, block), kernel(x))`.
-inline detail::Launch launch(dim3 grid, dim3 block, size_t shared_bytes = 0,
-                             cudaStream_t stream = nullptr) {
+inline detail::CheckedLaunch launch(dim3 grid, dim3 block, size_t shared_bytes = 0,
+                                    cudaStream_t stream = nullptr) {
   return {grid, block, shared_bytes, stream};
 }
 

@@ -1,5 +1,6 @@
 // Finds the asm statements of device code, and puts their lowering where it disturbs least: in the
-// file, or else in the macro that holds the statement, or else in that use of the macro, written out.
+// file, or else in the macro that holds the statement, or else in that use of the macro, written
+// out.
 
 #include "cuda/rules.h"
 #include "cuda/spelling.h"
@@ -40,7 +41,8 @@ Syntax read_syntax(const std::vector<clang::Token>& tokens, size_t keyword) {
 }
 
 ptx::AsmStatement describe(const GCCAsmStmt* statement) {
-  ptx::AsmStatement source{.text = statement->getAsmString(), .is_volatile = statement->isVolatile()};
+  ptx::AsmStatement source{.text = statement->getAsmString(),
+                           .is_volatile = statement->isVolatile()};
   for (unsigned i = 0; i < statement->getNumOutputs(); ++i) {
     source.operands.push_back({statement->getOutputConstraint(i), ""});
   }
@@ -53,10 +55,29 @@ ptx::AsmStatement describe(const GCCAsmStmt* statement) {
   return source;
 }
 
+using Locations = llvm::DenseSet<SourceLocation>;
+
+// The statements that nvcc would assemble. Headers hold many wrappers that a program never calls.
+Locations needed_statements(const Unit& unit) {
+  Locations needed;
+  for (const FunctionDecl* function : unit.device_functions) {
+    const bool is_exported = function->isExternallyVisible() && !function->isInlined();
+    const bool is_compiled = !function->isTemplated() && (function->isUsed() || is_exported);
+    if (!is_compiled && !unit.input.is_header) continue;
+    for_each<GCCAsmStmt>(function->getBody(), [&](auto* one) { needed.insert(one->getAsmLoc()); });
+  }
+  return needed;
+}
+
 class Assembly {
  public:
-  Assembly(Unit& unit, Expansions& expansions, const FunctionDecl* function)
-      : unit_(unit), expansions_(expansions), tokens_(expansions.tokens()), function_(function) {}
+  Assembly(Unit& unit, Expansions& expansions, const FunctionDecl* function,
+           const Locations& needed)
+      : unit_(unit),
+        expansions_(expansions),
+        tokens_(expansions.tokens()),
+        function_(function),
+        needed_(needed) {}
 
   void run() {
     for_each<GCCAsmStmt>(function_->getBody(), [&](const GCCAsmStmt* one) { rewrite(one); });
@@ -82,15 +103,16 @@ class Assembly {
     ptx::AsmStatement source = describe(statement);
     for (size_t i = 0; i < syntax.operands.size(); ++i) {
       const auto [constraint, first, last] = syntax.operands[i];
-      const FileSpan own = unit_.written({tokens_[first].getLocation(), tokens_[last].getLocation()});
+      const FileSpan own =
+          unit_.written({tokens_[first].getLocation(), tokens_[last].getLocation()});
       const bool is_as_written = is_in_file && own && tokens_[last + 1].getLocation().isFileID();
       source.operands[i].expression = is_as_written ? own.text() : expansions_.text(first, last);
     }
-    const ptx::Lowered lowered = lowering_.lower(source);
-    const FileSpan in_macro = is_in_file ? FileSpan() : find_in_macro(syntax, source);
-    const ptx::Lowered for_macro = macro_lowering_.lower(source);
-    report(statement, lowered);
-    if (lowered.code.empty()) return;
+    ptx::Lowered lowered = lowering_.lower(source);
+    const bool is_needed = needed_.contains(at);
+    if (lowered.code.empty() && !is_needed) lowered.code = "weft_ptx::not_migrated()";
+    report(statement, lowered, is_needed);
+    if (lowered.code.empty() || !check_types(statement) || !check_conditionals(syntax)) return;
     prologue_ += lowered.prologue;
     unit_.input.has_ptx = true;
 
@@ -98,20 +120,78 @@ class Assembly {
       const FileSpan where = unit_.written({at, tokens_[syntax.close].getLocation()});
       return unit_.replace(where, with_comments(where, lowered.code), at, "asm");
     }
+    // A macro's definition serves all its uses, so it cannot name the registers of one function.
+    FileSpan in_macro = find_in_macro(syntax, source);
+    const ptx::Lowered for_macro = ptx::FunctionLowering().lower(source);
+    if (for_macro.code.empty() || !for_macro.prologue.empty()) in_macro = {};
     expansions_.replace(syntax.keyword, syntax.close, lowered.code, !in_macro);
     if (!in_macro) return unit_.project.note_change(unit_.place(at), "asm");
     std::string code;
-    for (const char c : indent(for_macro.code, indentation_at(in_macro.file->text, in_macro.span.begin))) {
+    for (const char c :
+         indent(for_macro.code, indentation_at(in_macro.file->text, in_macro.span.begin))) {
       code += c == '\n' ? " \\\n" : std::string(1, c);
     }
     unit_.replace(in_macro, code, at, "asm");
   }
 
+  // The lowering passes an operand's bits. nvcc checks that they are a float's, and Clang does not.
+  bool check_types(const GCCAsmStmt* statement) {
+    for (unsigned i = 0; i < statement->getNumInputs(); ++i) {
+      const std::string constraint = statement->getInputConstraint(i);
+      const QualType type = statement->getInputExpr(i)->getType();
+      if (type->isDependentType() || (constraint != "f" && constraint != "d")) continue;
+      const bool is_single = constraint == "f";
+      if (type->isSpecificBuiltinType(is_single ? BuiltinType::Float : BuiltinType::Double))
+        continue;
+      unit_.error(statement->getInputExpr(i)->getBeginLoc(), "ptx",
+                  fmt::format("the constraint \"{}\" does not fit an operand of type '{}'",
+                              constraint, type.getAsString()),
+                  is_single ? "cast it to float" : "cast it to double");
+      return false;
+    }
+    return true;
+  }
+
+  // The lowering replaces all the arms of an #if inside the statement.
+  bool check_conditionals(const Syntax& syntax) {
+    const SourceManager& sources = unit_.sources;
+    const SourceLocation first = sources.getFileLoc(tokens_[syntax.keyword].getLocation());
+    const FileSpan where =
+        unit_.written({first, sources.getFileLoc(tokens_[syntax.close].getLocation())});
+    if (!where) return true;
+    const Tokens& tokens = where.file->tokens;
+    int depth = 0;
+    bool has_conditional = false;
+    bool is_whole = true;
+    for (size_t at = tokens.index_at(where.span.begin); at < tokens.index_at(where.span.end);
+         ++at) {
+      if (!tokens.starts_directive(at)) continue;
+      const std::string_view name = tokens[at + 1].text;
+      has_conditional = true;
+      depth += name.starts_with("if");
+      is_whole &= depth > 0;
+      depth -= name == "endif";
+    }
+    const char* remedy = "put a whole statement in each arm of the #if";
+    if (!is_whole || depth != 0) {
+      unit_.error(first, "ptx", "a preprocessor directive cuts this asm statement", remedy);
+      return false;
+    }
+    if (has_conditional) {
+      unit_.report(first, {Severity::Warning, "ptx",
+                           "only the active arm of the #if in this asm statement is kept", remedy});
+    }
+    return true;
+  }
+
   // If a macro's definition spells all of the statement but for the operands' expressions, the
   // place there. `source` then gets those expressions as the definition has them.
   FileSpan find_in_macro(const Syntax& syntax, ptx::AsmStatement& source) {
-    const FileSpan start = unit_.written(unit_.sources.getSpellingLoc(tokens_[syntax.keyword].getLocation()));
-    if (!start) return {};
+    const FileSpan start =
+        unit_.written(unit_.sources.getSpellingLoc(tokens_[syntax.keyword].getLocation()));
+    // In another macro's argument, the commas of the lowering would split it.
+    if (!start || unit_.sources.isMacroArgExpansion(tokens_[syntax.keyword].getLocation()))
+      return {};
     const Tokens& written = start.file->tokens;
     const size_t first = written.index_at(start.span.begin);
     if (macro_body_start(written, first) == 0) return {};
@@ -139,23 +219,26 @@ class Assembly {
     const Tokens& tokens = where.file->tokens;
     std::string comments;
     for (size_t at = tokens.index_at(where.span.begin); tokens[at].end() < where.span.end; ++at) {
-      const StringRef between = StringRef(where.file->text).slice(tokens[at].end(), tokens[at + 1].offset).trim();
+      const StringRef between =
+          StringRef(where.file->text).slice(tokens[at].end(), tokens[at + 1].offset).trim();
       if (between.starts_with("/")) comments += between.str() + "\n";
     }
     return indent(comments + code, indentation_at(where.file->text, where.span.begin));
   }
 
-  void report(const GCCAsmStmt* statement, const ptx::Lowered& lowered) {
+  void report(const GCCAsmStmt* statement, const ptx::Lowered& lowered, bool is_needed) {
     const SourceLocation start = statement->getAsmLoc();
     const auto* text = dyn_cast<StringLiteral>(statement->getAsmStringExpr());
     for (const ptx::Problem& problem : lowered.problems) {
       const bool has_place = start.isFileID() && text && problem.offset < text->getByteLength();
-      const SourceLocation at = has_place ? text->getLocationOfByte(problem.offset, unit_.sources,
-                                                                    unit_.ast->getLangOpts(),
-                                                                    unit_.ast->getTargetInfo())
-                                          : start;
-      unit_.report(at, {problem.is_error ? Severity::Error : Severity::Warning, "ptx",
-                        problem.message, problem.remedy});
+      const SourceLocation at =
+          has_place ? text->getLocationOfByte(problem.offset, unit_.sources,
+                                              unit_.ast->getLangOpts(), unit_.ast->getTargetInfo())
+                    : start;
+      const bool is_spared = problem.is_error && !is_needed;
+      unit_.report(
+          at, {problem.is_error && is_needed ? Severity::Error : Severity::Warning, "ptx",
+               problem.message + (is_spared ? ", but nothing here calls it" : ""), problem.remedy});
     }
     if (lowered.assumes_32_lanes && unit_.project.options.warp_size != kCudaWarpSize) {
       unit_.report(start, {Severity::Warning, "warp-size", "this PTX assumes 32 lanes",
@@ -167,9 +250,8 @@ class Assembly {
   Expansions& expansions_;
   const std::vector<clang::Token>& tokens_;
   const FunctionDecl* function_;
-  // They see the same statements, the second with operands as macros' definitions spell them.
+  const Locations& needed_;
   ptx::FunctionLowering lowering_;
-  ptx::FunctionLowering macro_lowering_;
   std::string prologue_;
 };
 
@@ -180,8 +262,9 @@ bool assumes_32_lanes(const GCCAsmStmt* statement) {
 }
 
 void rewrite_assembly(Unit& unit, Expansions& expansions) {
+  const Locations needed = needed_statements(unit);
   for (const FunctionDecl* function : unit.written_functions()) {
-    Assembly(unit, expansions, function).run();
+    Assembly(unit, expansions, function, needed).run();
   }
 }
 

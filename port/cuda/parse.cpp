@@ -159,7 +159,9 @@ class Parse : public DiagnosticConsumer {
 
   void HandleDiagnostic(DiagnosticsEngine::Level level, const clang::Diagnostic& what) override {
     // nvcc takes `%laneid` for `%%laneid`, and the PTX parser judges the text.
-    if (level < DiagnosticsEngine::Error || what.getID() == diag::err_asm_invalid_escape) return;
+    const bool is_in_ptx = what.getID() == diag::err_asm_invalid_escape ||
+                           what.getID() == diag::err_asm_invalid_operand_number;
+    if (level < DiagnosticsEngine::Error || is_in_ptx) return;
     if (++errors_ > kMostParseErrors) return;
     llvm::SmallString<128> text;
     what.FormatDiagnostic(text);

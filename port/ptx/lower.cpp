@@ -1,6 +1,7 @@
 #include "ptx/lower.h"
 
 #include "ptx/error.h"
+#include "ptx/hazards.h"
 #include "ptx/writer.h"
 
 namespace weft::port::ptx {
@@ -54,6 +55,7 @@ Lowered FunctionLowering::lower(const AsmStatement& statement) {
     for (const AsmOperand& operand : statement.operands) operand_bits(operand);
     const std::vector<Step> steps = steps_of(statement, *scopes_, lowered);
     if (std::ranges::any_of(lowered.problems, &Problem::is_error)) return lowered;
+    std::ranges::copy(find_hazards(steps), std::back_inserter(lowered.problems));
     lowered.code = write_statement(statement, steps, scopes_->new_variables());
     Words lasting;
     for (const Variable& variable : scopes_->new_variables()) {

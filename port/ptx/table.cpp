@@ -203,9 +203,8 @@ Rows memory_rows() {
       {"createpolicy", "fractional " + policy + " [L2::evict_first|L2::evict_unchanged] b64",
        "=T f32?"},
       {"cvta", "[to] " + spaces + "|local|const u64", kUnary},
-      {"isspacep", kShared, "=pred u64"},
-      {"isspacep", "global|local", "=pred u64", 0, "",
-       "a SYCL CPU device tells local from global memory only by its distance from the stack"},
+      {"isspacep", spaces, "=pred u64", 0, "",
+       "on SYCL, a local address may pass for a shared or a global one"},
       {"fence", Text("[sc|acq_rel|acquire|release] ") + kScopes, ""},
       {"membar", "cta|gl|sys", ""},
   };
@@ -238,11 +237,12 @@ Rows barrier_rows() {
   Rows table;
   for (Text name : {"bar", "barrier"}) {
     Text whole = name == "bar" ? "[cta] " : "[cta] [aligned] ";
-    table.push_back({name, whole + "sync", "u32", 0, "bar"});
-    table.push_back({name, whole + "sync", "u32 u32", 0, "bar", counted});
+    table.push_back({name, whole + "sync", "u32", kBlockBarrier, "bar"});
+    table.push_back({name, whole + "sync", "u32 u32", kBlockBarrier, "bar", counted});
     for (Text reduction : {"red popc u32", "red and|or pred"}) {
-      table.push_back({name, whole + reduction, "=T u32 pred", 0, "bar_red"});
-      table.push_back({name, whole + reduction, "=T u32 u32 pred", 0, "bar_red", counted});
+      table.push_back({name, whole + reduction, "=T u32 pred", kBlockBarrier, "bar_red"});
+      table.push_back(
+          {name, whole + reduction, "=T u32 u32 pred", kBlockBarrier, "bar_red", counted});
     }
   }
   return table;
@@ -284,8 +284,8 @@ Rows matrix_rows() {
       return "{" + std::to_string(count) + "}" + type;
     };
     const Words groups = {group(c, total), group(a, factor), group(b, factor), group(c, total)};
-    table.push_back({"mma", "sync aligned " + shape + " row col " + types,
-                     "=" + join(groups, " "), kNeeds32Lanes});
+    table.push_back({"mma", "sync aligned " + shape + " row col " + types, "=" + join(groups, " "),
+                     kNeeds32Lanes});
   };
   mma("m16n8k8", "f16 f16 f16 f16", 2, 1, 2);
   mma("m16n8k16", "f16 f16 f16 f16", 4, 2, 2);
@@ -364,6 +364,8 @@ const std::vector<Refusal>& refusals() {
     refuse("bar.arrive barrier.arrive mbarrier", "the targets have only whole-block barriers",
            "make every thread reach the same __syncthreads()");
     refuse("exit ret", "a thread cannot be ended from inside a statement", "return in C++");
+    refuse("isspacep.local isspacep.const", "SYCL cannot tell these spaces from the others",
+           "pass the space as a template argument");
     refuse("call", "PTX functions are not migrated", "call the function from C++");
     refuse("ld.param st.param", "parameters have no PTX names here",
            "pass the value as an operand");

@@ -11,9 +11,10 @@ enum Trait : unsigned {
   kWritesCarry = 2,  // With .cc.
   kNeeds32Lanes = 4,
   kWiderRegisters = 8,  // A register may be wider than the type.
-  kMayPoll = 16,        // In a volatile statement, the access is volatile.
+  kMayPoll = 16,        // A volatile statement may make the access volatile.
   kSelectors = 32,      // Operands may name their parts, as in %1.b0.
   kBranch = 64,
+  kBlockBarrier = 128,
 };
 
 // One family of an instruction's forms, in the notation that docs/ptx.md explains.

@@ -43,7 +43,7 @@ std::string float_code(Number number) {
 class Typing {
  public:
   Typing(const Instruction& instruction, const Place& place, const Match& form)
-      : instruction_(instruction), place_(place), typed_{form} {}
+      : instruction_(instruction), place_(place), typed_{form, place.offset} {}
 
   // How far it got, to choose among the errors of several rows.
   size_t progress() const { return progress_; }

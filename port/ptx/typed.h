@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "ptx/lower.h"
@@ -29,6 +30,7 @@ struct Value {
 
 struct TypedInstruction {
   Match form;
+  size_t offset;
   std::optional<Value> guard{};
   std::optional<Value> destination{};  // A Vector for {a, b} and for d|p.
   std::vector<Value> sources{};
@@ -39,6 +41,9 @@ struct TypedInstruction {
 
   bool has(Trait trait) const { return (form.row->traits & trait) != 0; }
 };
+
+// An instruction, or a label's name in C++.
+using Step = std::variant<TypedInstruction, std::string>;
 
 // The bits that an operand's constraint gives it, or 0 for a constant. Throws Error.
 int operand_bits(const AsmOperand& operand);

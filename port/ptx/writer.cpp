@@ -168,13 +168,20 @@ class Writer {
     return code + value.code.substr(done);
   }
 
+  // nvcc neither drops nor merges a volatile statement, so a loop around it may wait for a change,
+  // unless it goes through the first-level cache, which other blocks do not update.
+  bool may_poll(const TypedInstruction& instruction) const {
+    const auto has = [&](const char* word) { return contains(instruction.form.modifiers, word); };
+    const bool is_cached = has("global") && !has("cg") && !has("wt");
+    return instruction.has(kMayPoll) && !is_cached && !has("local") && !has("const") &&
+           (statement_.is_volatile || statement_.clobbers_memory);
+  }
+
   std::string call_of(const TypedInstruction& instruction) const {
     const Row& row = *instruction.form.row;
     Words modifiers = instruction.form.modifiers;
     if (row.function == "no_effect") modifiers.insert(modifiers.begin(), row.name);
-    // nvcc neither drops nor merges such a statement, so a loop around it may wait for a change.
-    const bool is_kept = statement_.is_volatile || statement_.clobbers_memory;
-    if (instruction.has(kMayPoll) && is_kept && !contains(modifiers, "volatile")) {
+    if (may_poll(instruction) && !contains(modifiers, "volatile")) {
       modifiers.insert(modifiers.begin(), "volatile");
     }
     Words arguments = codes_of(instruction.sources);

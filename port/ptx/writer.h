@@ -2,15 +2,11 @@
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "ptx/typed.h"
 
 namespace weft::port::ptx {
-
-// An instruction, or a label's name in C++.
-using Step = std::variant<TypedInstruction, std::string>;
 
 std::string declaration_of(const Variable& variable);
 

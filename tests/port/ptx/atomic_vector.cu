@@ -22,9 +22,15 @@
   ATOM(op, " {%0, %1, %2, %3, %4, %5, %6, %7}, [%8], {%9, %10, %11, %12, %13, %14, %15, %16};", \
        EIGHT, R, address)
 
+#ifdef SAMPLED
+#define EACH(n, op, T, R)                        \
+  RED##n("red" op ".v" #n T, R, "l"(at.generic)) \
+      ATOM##n("atom.acq_rel.gpu.global" op ".v" #n T, R, "l"(at.global))
+#else
 #define EACH(n, op, T, R)                      \
   EACH_RED(IN_GLOBAL, RED##n, op ".v" #n T, R) \
   EACH_ATOM(IN_GLOBAL, ATOM##n, op ".v" #n T, R)
+#endif
 #define EACH_OPERATION(n, T, R) \
   EACH(n, ".add.noftz", T, R) EACH(n, ".min.noftz", T, R) EACH(n, ".max.noftz", T, R)
 

@@ -65,11 +65,11 @@ struct Access {
   SPACES(X, head ".cluster", tail, R)           \
   SPACES(X, head ".gpu", tail, R)               \
   SPACES(X, head ".sys", tail, R)
-#define EVERY_RED(SPACES, X, tail, R)               \
+#define EVERY_RED(SPACES, X, tail, R)              \
   SPACES(X, "red", tail, R)                        \
   AT_EACH_SCOPE(SPACES, X, "red.relaxed", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "red.release", tail, R)
-#define EVERY_ATOM(SPACES, X, tail, R)               \
+#define EVERY_ATOM(SPACES, X, tail, R)              \
   SPACES(X, "atom", tail, R)                        \
   AT_EACH_SCOPE(SPACES, X, "atom.relaxed", tail, R) \
   AT_EACH_SCOPE(SPACES, X, "atom.acquire", tail, R) \

@@ -72,6 +72,24 @@ struct Conversion : Family {
   SATURATE_16(from, A) UNARY("cvt.sat.u32" from, r, A) UNARY("cvt.sat.s32" from, r, A)
 
 struct ToInteger : Conversion {
+  static s128 from_float(const Form& form, Type to, Type from, u64 bits) {
+    const Real x = round_to_integer(decode(from, bits, form.has("ftz")), rounding_of(form));
+    if (x.is_nan()) return from.bits == 64 || to.bits == 64 ? to.read(1ull << (to.bits - 1)) : 0;
+    if (x.is_infinite() || x.exponent > 64) return x.negative ? to.lowest() : to.highest();
+    const s128 size = static_cast<s128>(x.significand << x.exponent);
+    return to.saturate(x.negative ? -size : size);
+  }
+
+  static void judge(const Case& c) {
+    const Type to = c.form.type(0);
+    const Type from = c.form.type(1);
+    s128 value = from.is_float() ? from_float(c.form, to, from, c.a) : from.read(c.a);
+    if (c.form.has("sat")) value = to.saturate(value);
+    c.expect(to.read(static_cast<u64>(value)), to.bits == 8 ? 16 : to.bits);
+  }
+};
+
+struct FromInteger : ToInteger {
   static __device__ void run(Probe& p) {
     TO_INTEGERS("cvt", ".u8", h);
     TO_INTEGERS("cvt", ".s8", h);
@@ -101,29 +119,26 @@ struct ToInteger : Conversion {
     UNARY("cvt.sat.u32.s32", r, r);
     UNARY("cvt.sat.u64.s32", l, r);
     UNARY("cvt.sat.u64.s64", l, l);
+  }
+};
+
+struct FromHalf : ToInteger {
+  static __device__ void run(Probe& p) {
     IN_EACH_INTEGER_ROUNDING(TO_INTEGERS, ".f16", h);
     IN_EACH_INTEGER_ROUNDING(TO_WIDE_INTEGERS, ".bf16", h);
+  }
+};
+
+struct FromSingle : ToInteger {
+  static __device__ void run(Probe& p) {
     IN_EACH_INTEGER_ROUNDING(TO_INTEGERS, ".f32", f);
-    IN_EACH_INTEGER_ROUNDING(TO_INTEGERS, ".f64", d);
     IN_EACH_INTEGER_ROUNDING(FLUSHED_TO_INTEGERS, ".f32", f);
     TO_INTEGERS("cvt.rni.sat", ".f32", f);
   }
+};
 
-  static s128 from_float(const Form& form, Type to, Type from, u64 bits) {
-    const Real x = round_to_integer(decode(from, bits, form.has("ftz")), rounding_of(form));
-    if (x.is_nan()) return from.bits == 64 || to.bits == 64 ? to.read(1ull << (to.bits - 1)) : 0;
-    if (x.is_infinite() || x.exponent > 64) return x.negative ? to.lowest() : to.highest();
-    const s128 size = static_cast<s128>(x.significand << x.exponent);
-    return to.saturate(x.negative ? -size : size);
-  }
-
-  static void judge(const Case& c) {
-    const Type to = c.form.type(0);
-    const Type from = c.form.type(1);
-    s128 value = from.is_float() ? from_float(c.form, to, from, c.a) : from.read(c.a);
-    if (c.form.has("sat")) value = to.saturate(value);
-    c.expect(to.read(static_cast<u64>(value)), to.bits == 8 ? 16 : to.bits);
-  }
+struct FromDouble : ToInteger {
+  static __device__ void run(Probe& p) { IN_EACH_INTEGER_ROUNDING(TO_INTEGERS, ".f64", d); }
 };
 
 #define FROM_INTEGERS(op, D) \
@@ -176,36 +191,6 @@ struct ToInteger : Conversion {
   UNARY("cvt.rn" relu ".f16x2" T, r, h)
 
 struct ToFloat : Conversion {
-  static __device__ void run(Probe& p) {
-    ROUNDED("cvt.rn");
-    ROUNDED("cvt.rz");
-    ROUNDED("cvt.rm");
-    ROUNDED("cvt.rp");
-    TO_WHOLE_NUMBER("cvt.rni");
-    TO_WHOLE_NUMBER("cvt.rzi");
-    TO_WHOLE_NUMBER("cvt.rmi");
-    TO_WHOLE_NUMBER("cvt.rpi");
-    UNARY("cvt.f32.f16", f, h);
-    UNARY("cvt.f32.bf16", f, h);
-    UNARY("cvt.f64.f16", d, h);
-    UNARY("cvt.f64.bf16", d, h);
-    UNARY("cvt.f64.f32", d, f);
-    UNARY("cvt.ftz.f64.f32", d, f);
-    UNARY("cvt.ftz.f32.f32", f, f);
-    UNARY("cvt.sat.f16.f16", h, h);
-    UNARY("cvt.sat.f32.f16", f, h);
-    UNARY("cvt.sat.f32.f32", f, f);
-    UNARY("cvt.sat.f64.f64", d, d);
-    NEAREST_OR_TRUNCATED("cvt.rn");
-    NEAREST_OR_TRUNCATED("cvt.rz");
-    UNARY("cvt.rna.tf32.f32", r, f);
-    UNARY("cvt.rna.satfinite.tf32.f32", r, f);
-    EIGHT_BITS("", ".e4m3x2");
-    EIGHT_BITS("", ".e5m2x2");
-    EIGHT_BITS(".relu", ".e4m3x2");
-    EIGHT_BITS(".relu", ".e5m2x2");
-  }
-
   static void judge(const Case& c) {
     const Form& form = c.form;
     const Type to = form.type(0);
@@ -227,6 +212,60 @@ struct ToFloat : Conversion {
       if (whole) x = round_to_integer(x, rounding_of(form));
       expect_rounded(c, to, field(result, lane, to.bits), x, ftz && to.bits == 32);
     }
+  }
+};
+
+struct ToNearest : ToFloat {
+  static __device__ void run(Probe& p) { ROUNDED("cvt.rn"); }
+};
+
+struct TowardZero : ToFloat {
+  static __device__ void run(Probe& p) { ROUNDED("cvt.rz"); }
+};
+
+struct Downward : ToFloat {
+  static __device__ void run(Probe& p) { ROUNDED("cvt.rm"); }
+};
+
+struct Upward : ToFloat {
+  static __device__ void run(Probe& p) { ROUNDED("cvt.rp"); }
+};
+
+struct BetweenFloats : ToFloat {
+  static __device__ void run(Probe& p) {
+    TO_WHOLE_NUMBER("cvt.rni");
+    TO_WHOLE_NUMBER("cvt.rzi");
+    TO_WHOLE_NUMBER("cvt.rmi");
+    TO_WHOLE_NUMBER("cvt.rpi");
+    UNARY("cvt.f32.f16", f, h);
+    UNARY("cvt.f32.bf16", f, h);
+    UNARY("cvt.f64.f16", d, h);
+    UNARY("cvt.f64.bf16", d, h);
+    UNARY("cvt.f64.f32", d, f);
+    UNARY("cvt.ftz.f64.f32", d, f);
+    UNARY("cvt.ftz.f32.f32", f, f);
+    UNARY("cvt.sat.f16.f16", h, h);
+    UNARY("cvt.sat.f32.f16", f, h);
+    UNARY("cvt.sat.f32.f32", f, f);
+    UNARY("cvt.sat.f64.f64", d, d);
+  }
+};
+
+struct Limited : ToFloat {
+  static __device__ void run(Probe& p) {
+    NEAREST_OR_TRUNCATED("cvt.rn");
+    NEAREST_OR_TRUNCATED("cvt.rz");
+    UNARY("cvt.rna.tf32.f32", r, f);
+    UNARY("cvt.rna.satfinite.tf32.f32", r, f);
+  }
+};
+
+struct EightBits : ToFloat {
+  static __device__ void run(Probe& p) {
+    EIGHT_BITS("", ".e4m3x2");
+    EIGHT_BITS("", ".e5m2x2");
+    EIGHT_BITS(".relu", ".e4m3x2");
+    EIGHT_BITS(".relu", ".e5m2x2");
   }
 };
 
@@ -256,8 +295,17 @@ struct Pack : Family {
 
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
-  suite.check<ToInteger>();
-  suite.check<ToFloat>();
+  suite.check<FromInteger>();
+  suite.check<FromHalf>();
+  suite.check<FromSingle>();
+  suite.check<FromDouble>();
+  suite.check<ToNearest>();
+  suite.check<TowardZero>();
+  suite.check<Downward>();
+  suite.check<Upward>();
+  suite.check<BetweenFloats>();
+  suite.check<Limited>();
+  suite.check<EightBits>();
   suite.check<Pack>();
   return suite.finish();
 }

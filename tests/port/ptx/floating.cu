@@ -39,34 +39,6 @@ struct FloatFamily : Family {
 #define HALF(T, R) BASIC(T, R) BASIC(".rn" T, R) FUSED(".rn" T, R)
 
 struct Arithmetic : FloatFamily {
-  static __device__ void run(Probe& p) {
-    ROUNDED(".rn");
-    ROUNDED(".rz");
-    ROUNDED(".rm");
-    ROUNDED(".rp");
-    BASIC(".f32", f);
-    BASIC(".ftz.f32", f);
-    BASIC(".sat.f32", f);
-    BASIC(".ftz.sat.f32", f);
-    BASIC(".f64", d);
-    HALF(".f16", h);
-    HALF(".ftz.f16", h);
-    HALF(".sat.f16", h);
-    HALF(".ftz.sat.f16", h);
-    HALF(".f16x2", r);
-    HALF(".ftz.f16x2", r);
-    HALF(".sat.f16x2", r);
-    HALF(".ftz.sat.f16x2", r);
-    HALF(".bf16", h);
-    HALF(".bf16x2", r);
-    FUSED(".rn.relu.f16", h);
-    FUSED(".rn.ftz.relu.f16", h);
-    FUSED(".rn.relu.f16x2", r);
-    FUSED(".rn.ftz.relu.f16x2", r);
-    FUSED(".rn.relu.bf16", h);
-    FUSED(".rn.relu.bf16x2", r);
-  }
-
   static Real model(const Form& form, Real a, Real b, Real c) {
     if (form.is("add")) return sum(a, b, rounding_of(form));
     if (form.is("sub")) return sum(a, -b, rounding_of(form));
@@ -85,6 +57,50 @@ struct Arithmetic : FloatFamily {
       const Real exact = model(c.form, read(c.a), read(c.b), read(c.c));
       expect_rounded(c, t, field(c.out[0], lane, t.bits), exact, ftz);
     }
+  }
+};
+
+struct ToNearest : Arithmetic {
+  static __device__ void run(Probe& p) {
+    ROUNDED(".rn");
+    BASIC(".f32", f);
+    BASIC(".ftz.f32", f);
+    BASIC(".sat.f32", f);
+    BASIC(".ftz.sat.f32", f);
+    BASIC(".f64", d);
+  }
+};
+
+struct TowardZero : Arithmetic {
+  static __device__ void run(Probe& p) { ROUNDED(".rz"); }
+};
+
+struct Downward : Arithmetic {
+  static __device__ void run(Probe& p) { ROUNDED(".rm"); }
+};
+
+struct Upward : Arithmetic {
+  static __device__ void run(Probe& p) { ROUNDED(".rp"); }
+};
+
+struct Halves : Arithmetic {
+  static __device__ void run(Probe& p) {
+    HALF(".f16", h);
+    HALF(".ftz.f16", h);
+    HALF(".sat.f16", h);
+    HALF(".ftz.sat.f16", h);
+    HALF(".f16x2", r);
+    HALF(".ftz.f16x2", r);
+    HALF(".sat.f16x2", r);
+    HALF(".ftz.sat.f16x2", r);
+    HALF(".bf16", h);
+    HALF(".bf16x2", r);
+    FUSED(".rn.relu.f16", h);
+    FUSED(".rn.ftz.relu.f16", h);
+    FUSED(".rn.relu.f16x2", r);
+    FUSED(".rn.ftz.relu.f16x2", r);
+    FUSED(".rn.relu.bf16", h);
+    FUSED(".rn.relu.bf16x2", r);
   }
 };
 
@@ -140,7 +156,11 @@ struct SignsAndExtrema : FloatFamily {
 
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
-  suite.check<Arithmetic>();
+  suite.check<ToNearest>();
+  suite.check<TowardZero>();
+  suite.check<Downward>();
+  suite.check<Upward>();
+  suite.check<Halves>();
   suite.check<SignsAndExtrema>();
   return suite.finish();
 }

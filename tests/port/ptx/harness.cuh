@@ -6,6 +6,9 @@
 //   static Rows inputs(const Form& form);    one row of operands for each thread
 //   static void judge(const Case& c);        compares one thread's results with a model
 //
+// Each family is one kernel, and a SYCL driver's time grows with the square of a kernel's size, so
+// long lists are split among families that share a model.
+//
 // The host learns a form's name by running it once on zeros, so that the list is written only once.
 #pragma once
 
@@ -80,6 +83,15 @@ __device__ inline u64 to_bits(u32 x) { return x; }
 __device__ inline u64 to_bits(u64 x) { return x; }
 __device__ inline u64 to_bits(float x) { return __float_as_uint(x); }
 __device__ inline u64 to_bits(double x) { return static_cast<u64>(__double_as_longlong(x)); }
+
+// Makes four registers the results.
+template <class T>
+__device__ void keep(Probe& p, const T (&x)[4]) {
+  p.out[0] = to_bits(x[0]);
+  p.out[1] = to_bits(x[1]);
+  p.out[2] = to_bits(x[2]);
+  p.out[3] = to_bits(x[3]);
+}
 
 __device__ inline u32 shared_address(const void* pointer) {
   return static_cast<u32>(__cvta_generic_to_shared(pointer));

@@ -19,6 +19,8 @@ struct Cells {
   }
 };
 
+enum Part { kTypes, kUnordered, kRelaxed, kOrdered, kSpacesAndHints };
+
 struct MemoryFamily : Family {
   static Rows inputs(const Form&) {
     Rows rows;
@@ -32,55 +34,63 @@ struct MemoryFamily : Family {
 };
 
 // X(elements, op, R, address, bytes accessed) issues one form.
-#define EACH_TYPE(X, op, address) \
-  X(1, op ".b8", r, address, 1) \
-  X(1, op ".u8", h, address, 1) \
-  X(1, op ".s8", r, address, 1) \
-  X(1, op ".b16", h, address, 2) \
-  X(1, op ".u16", r, address, 2) \
-  X(1, op ".s16", l, address, 2) \
-  X(1, op ".b32", f, address, 4) \
-  X(1, op ".u32", l, address, 4) \
-  X(1, op ".s32", l, address, 4) \
-  X(1, op ".f32", f, address, 4) \
-  X(1, op ".b64", l, address, 8) \
-  X(1, op ".u64", l, address, 8) \
-  X(1, op ".s64", l, address, 8) \
-  X(1, op ".f64", d, address, 8) \
-  X(2, op ".v2.s8", h, address, 2) \
-  X(2, op ".v2.u16", h, address, 4) \
-  X(2, op ".v2.b32", r, address, 8) \
-  X(2, op ".v2.f32", f, address, 8) \
+#define EACH_TYPE(X, op, address)    \
+  X(1, op ".b8", r, address, 1)      \
+  X(1, op ".u8", h, address, 1)      \
+  X(1, op ".s8", r, address, 1)      \
+  X(1, op ".b16", h, address, 2)     \
+  X(1, op ".u16", r, address, 2)     \
+  X(1, op ".s16", l, address, 2)     \
+  X(1, op ".b32", f, address, 4)     \
+  X(1, op ".u32", l, address, 4)     \
+  X(1, op ".s32", l, address, 4)     \
+  X(1, op ".f32", f, address, 4)     \
+  X(1, op ".b64", l, address, 8)     \
+  X(1, op ".u64", l, address, 8)     \
+  X(1, op ".s64", l, address, 8)     \
+  X(1, op ".f64", d, address, 8)     \
+  X(2, op ".v2.s8", h, address, 2)   \
+  X(2, op ".v2.u16", h, address, 4)  \
+  X(2, op ".v2.b32", r, address, 8)  \
+  X(2, op ".v2.f32", f, address, 8)  \
   X(2, op ".v2.u64", l, address, 16) \
   X(2, op ".v2.f64", d, address, 16) \
-  X(4, op ".v4.u8", r, address, 4) \
-  X(4, op ".v4.s16", r, address, 8) \
+  X(4, op ".v4.u8", r, address, 4)   \
+  X(4, op ".v4.s16", r, address, 8)  \
   X(4, op ".v4.u32", r, address, 16) \
   X(4, op ".v4.f32", f, address, 16)
 #define SOME_TYPES(X, op, address) \
-  X(1, op ".s16", r, address, 2) \
-  X(1, op ".u32", r, address, 4) \
-  X(1, op ".f64", d, address, 8) \
+  X(1, op ".s16", r, address, 2)   \
+  X(1, op ".u32", r, address, 4)   \
+  X(1, op ".f64", d, address, 8)   \
   X(4, op ".v4.b32", r, address, 16)
 #define IN_EACH_SPACE(TYPES, X, op)         \
   TYPES(X, op, "l"(cells.generic))          \
   TYPES(X, op ".global", "l"(cells.global)) \
   TYPES(X, op ".shared", "r"(cells.shared))
+#ifdef SAMPLED
+#define IN_EACH_SCOPE(X, op)                          \
+  X(1, op ".cta.shared.s16", r, "r"(cells.shared), 2) \
+  X(1, op ".cluster.f64", d, "l"(cells.generic), 8)   \
+  SOME_TYPES(X, op ".gpu.global", "l"(cells.global))  \
+  X(1, op ".sys.u32", r, "l"(cells.generic), 4)
+#else
 #define IN_EACH_SCOPE(X, op)                  \
   IN_EACH_SPACE(SOME_TYPES, X, op ".cta")     \
   IN_EACH_SPACE(SOME_TYPES, X, op ".cluster") \
   IN_EACH_SPACE(SOME_TYPES, X, op ".gpu")     \
   IN_EACH_SPACE(SOME_TYPES, X, op ".sys")
+#endif
 
 // A form's name ends in the constraint letter of its registers, which may be wider than its type.
-#define LOAD_AS(op, R, operands, address, bytes)                             \
+#define LOAD_AS(op, R, operands, address, bytes)                          \
   if (p.selects(op " " #R)) {                                             \
     reg::R x[4] = {};                                                     \
     asm volatile(op operands                                              \
                  : "+" #R(x[0]), "+" #R(x[1]), "+" #R(x[2]), "+" #R(x[3]) \
                  : address, "n"(16 - bytes)                               \
                  : "memory");                                             \
-    for (int i = 0; i < 4; ++i) p.out[i] = to_bits(x[i]);                 \
+    keep(p, x);                                                           \
   }
 #define LOAD1(op, R, ...) LOAD_AS(op, R, " %0, [%4+%5];", __VA_ARGS__)
 #define LOAD2(op, R, ...) LOAD_AS(op, R, " {%0, %1}, [%4+%5];", __VA_ARGS__)
@@ -92,34 +102,41 @@ constexpr u64 kConstantLow = 0x8192a3b4c5d6e7f8;
 constexpr u64 kConstantHigh = 0xf1e2d3c4b5a69788;
 __constant__ __align__(16) u64 constant_cell[2] = {kConstantLow, kConstantHigh};
 
+template <Part Chosen>
 struct Loads : MemoryFamily {
   static __device__ void run(Probe& p) {
     const Cells cells(p);
     __align__(16) u64 local[2] = {p.a, p.b};
     // ldu needs the same address in a whole warp.
     const u64* uniform = p.inputs_of(p.row - p.row % kWarp);
-    IN_EACH_SPACE(EACH_TYPE, LOAD, "ld");
-    IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.weak");
-    IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.volatile");
-    IN_EACH_SCOPE(LOAD, "ld.relaxed");
-    IN_EACH_SCOPE(LOAD, "ld.acquire");
-    SOME_TYPES(LOAD, "ld.shared::cta", "r"(cells.shared));
-    SOME_TYPES(LOAD, "ld.local", "l"(__cvta_generic_to_local(local)));
-    SOME_TYPES(LOAD, "ld.const", "l"(__cvta_generic_to_constant(constant_cell)));
-    SOME_TYPES(LOAD, "ld.global.nc", "l"(cells.global));
-    EACH_TYPE(LOAD, "ldu.global", "l"(uniform));
-    HINTED_LOAD("ld.global.ca");
-    HINTED_LOAD("ld.global.cg");
-    HINTED_LOAD("ld.global.cs");
-    HINTED_LOAD("ld.global.lu");
-    HINTED_LOAD("ld.global.cv");
-    HINTED_LOAD("ld.global.L1::evict_first");
-    HINTED_LOAD("ld.global.L1::evict_last");
-    HINTED_LOAD("ld.global.L1::evict_normal.L2::64B");
-    HINTED_LOAD("ld.global.L1::evict_unchanged.L2::128B");
-    LOAD1("ld.shared::cluster.u32", r, "r"(cells.shared), 4);
-    HINTED_LOAD("ld.global.nc.L1::no_allocate.L2::256B");
-    HINTED_LOAD("ld.mmio.relaxed.sys.global");
+    if constexpr (Chosen == kTypes) {
+      IN_EACH_SPACE(EACH_TYPE, LOAD, "ld");
+    } else if constexpr (Chosen == kUnordered) {
+      IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.weak");
+      IN_EACH_SPACE(SOME_TYPES, LOAD, "ld.volatile");
+    } else if constexpr (Chosen == kRelaxed) {
+      IN_EACH_SCOPE(LOAD, "ld.relaxed");
+    } else if constexpr (Chosen == kOrdered) {
+      IN_EACH_SCOPE(LOAD, "ld.acquire");
+    } else {
+      SOME_TYPES(LOAD, "ld.shared::cta", "r"(cells.shared));
+      SOME_TYPES(LOAD, "ld.local", "l"(__cvta_generic_to_local(local)));
+      SOME_TYPES(LOAD, "ld.const", "l"(__cvta_generic_to_constant(constant_cell)));
+      SOME_TYPES(LOAD, "ld.global.nc", "l"(cells.global));
+      EACH_TYPE(LOAD, "ldu.global", "l"(uniform));
+      HINTED_LOAD("ld.global.ca");
+      HINTED_LOAD("ld.global.cg");
+      HINTED_LOAD("ld.global.cs");
+      HINTED_LOAD("ld.global.lu");
+      HINTED_LOAD("ld.global.cv");
+      HINTED_LOAD("ld.global.L1::evict_first");
+      HINTED_LOAD("ld.global.L1::evict_last");
+      HINTED_LOAD("ld.global.L1::evict_normal.L2::64B");
+      HINTED_LOAD("ld.global.L1::evict_unchanged.L2::128B");
+      LOAD1("ld.shared::cluster.u32", r, "r"(cells.shared), 4);
+      HINTED_LOAD("ld.global.nc.L1::no_allocate.L2::256B");
+      HINTED_LOAD("ld.mmio.relaxed.sys.global");
+    }
   }
 
   static void judge(const Case& c) {
@@ -135,7 +152,7 @@ struct Loads : MemoryFamily {
   }
 };
 
-#define STORE_AS(op, R, operands, address, bytes)                                                     \
+#define STORE_AS(op, R, operands, address, bytes)                                                  \
   if (p.selects(op)) {                                                                             \
     asm volatile(op operands ::address, "n"(16 - bytes), IN(R, p.c), IN(R, p.d), IN(R, p.c >> 32), \
                  IN(R, p.d >> 32)                                                                  \
@@ -147,28 +164,35 @@ struct Loads : MemoryFamily {
 #define STORE(elements, ...) STORE##elements(__VA_ARGS__)
 #define HINTED_STORE(op) STORE1(op ".u32", r, "l"(cells.global), 4)
 
+template <Part Chosen>
 struct Stores : MemoryFamily {
   static __device__ void run(Probe& p) {
     const Cells cells(p);
     __align__(16) u64 local[2] = {p.a, p.b};
-    IN_EACH_SPACE(EACH_TYPE, STORE, "st");
-    IN_EACH_SPACE(SOME_TYPES, STORE, "st.weak");
-    IN_EACH_SPACE(SOME_TYPES, STORE, "st.volatile");
-    IN_EACH_SCOPE(STORE, "st.relaxed");
-    IN_EACH_SCOPE(STORE, "st.release");
-    SOME_TYPES(STORE, "st.shared::cta", "r"(cells.shared));
-    SOME_TYPES(STORE, "st.local", "l"(__cvta_generic_to_local(local)));
-    HINTED_STORE("st.global.wb");
-    HINTED_STORE("st.global.cg");
-    HINTED_STORE("st.global.cs");
-    HINTED_STORE("st.global.wt");
-    HINTED_STORE("st.global.L1::no_allocate");
-    HINTED_STORE("st.global.L1::evict_first");
-    HINTED_STORE("st.global.L1::evict_last");
-    HINTED_STORE("st.global.L1::evict_normal");
-    HINTED_STORE("st.global.L1::evict_unchanged");
-    STORE1("st.shared::cluster.u32", r, "r"(cells.shared), 4);
-    HINTED_STORE("st.mmio.relaxed.sys.global");
+    if constexpr (Chosen == kTypes) {
+      IN_EACH_SPACE(EACH_TYPE, STORE, "st");
+    } else if constexpr (Chosen == kUnordered) {
+      IN_EACH_SPACE(SOME_TYPES, STORE, "st.weak");
+      IN_EACH_SPACE(SOME_TYPES, STORE, "st.volatile");
+    } else if constexpr (Chosen == kRelaxed) {
+      IN_EACH_SCOPE(STORE, "st.relaxed");
+    } else if constexpr (Chosen == kOrdered) {
+      IN_EACH_SCOPE(STORE, "st.release");
+    } else {
+      SOME_TYPES(STORE, "st.shared::cta", "r"(cells.shared));
+      SOME_TYPES(STORE, "st.local", "l"(__cvta_generic_to_local(local)));
+      HINTED_STORE("st.global.wb");
+      HINTED_STORE("st.global.cg");
+      HINTED_STORE("st.global.cs");
+      HINTED_STORE("st.global.wt");
+      HINTED_STORE("st.global.L1::no_allocate");
+      HINTED_STORE("st.global.L1::evict_first");
+      HINTED_STORE("st.global.L1::evict_last");
+      HINTED_STORE("st.global.L1::evict_normal");
+      HINTED_STORE("st.global.L1::evict_unchanged");
+      STORE1("st.shared::cluster.u32", r, "r"(cells.shared), 4);
+      HINTED_STORE("st.mmio.relaxed.sys.global");
+    }
     for (int i = 0; i < 2; ++i) {
       p.out[i] = cells.in_shared[i];
       p.out[2 + i] = local[i];
@@ -196,13 +220,16 @@ struct Stores : MemoryFamily {
 };
 
 // A hint must leave the cell as it is. `policy` and `local` are there for it to use.
-#define HINT(text) \
-  if (p.selects(text)) { \
-    asm volatile("{ .reg .b64 policy, local; cvta.to.local.u64 local, %2;" \
-                 "createpolicy.fractional.L2::evict_normal.L2::evict_unchanged.b64 policy, 0.5;" \
-                 text "; ld.u64 %0, [%1]; }" \
-                 : "=l"(x) : "l"(cell), "l"(&y) : "memory"); \
-    expect(p, x, 41); \
+#define HINT(text)                                                                           \
+  if (p.selects(text)) {                                                                     \
+    asm volatile(                                                                            \
+        "{ .reg .b64 policy, local; cvta.to.local.u64 local, %2;"                            \
+        "createpolicy.fractional.L2::evict_normal.L2::evict_unchanged.b64 policy, 0.5;" text \
+        "; ld.u64 %0, [%1]; }"                                                               \
+        : "=l"(x)                                                                            \
+        : "l"(cell), "l"(&y)                                                                 \
+        : "memory");                                                                         \
+    expect(p, x, 41);                                                                        \
   }
 
 __device__ __align__(128) u64 cache_lines[kBlock][16];
@@ -269,10 +296,15 @@ struct Others : LiteralFamily {
   }
 };
 
+template <Part... Parts>
+void check_parts(Suite& suite) {
+  (suite.check<Loads<Parts>>(), ...);
+  (suite.check<Stores<Parts>>(), ...);
+}
+
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
-  suite.check<Loads>();
-  suite.check<Stores>();
+  check_parts<kTypes, kUnordered, kRelaxed, kOrdered, kSpacesAndHints>(suite);
   suite.check<Others>();
   return suite.finish();
 }

@@ -33,7 +33,7 @@ enum Input { kA = 0, kB = 8, kC = 12 };
                  ";"                                                                               \
                  : "+" #S(d[0]), "+" #S(d[1]), "+" #S(d[2]), "+" #S(d[3])                          \
                  : FOUR(R, kA), FOUR(R, kA + 4), FOUR(R, kB), FOUR(S, kC));                        \
-    for (int i = 0; i < 4; ++i) p.out[i] = to_bits(d[i]);                                          \
+    keep(p, d);                                                                                    \
   }
 #define INTEGERS(shape, bits, a, b, c)                      \
   MMA(shape, ".s32.s" bits ".s" bits ".s32", a, b, c, r, r) \

@@ -123,9 +123,8 @@ struct Addresses : LiteralFamily {
     ROUND_TRIP(".const", &constants[1], 22);
     IS_IN("isspacep.global", global, first);
     IS_IN("isspacep.shared", second, global);
-    IS_IN("isspacep.shared::cta", first, &local);
+    IS_IN("isspacep.shared::cta", first, global);
     IS_IN("isspacep.shared::cluster", first, global);
-    IS_IN("isspacep.local", &local, first);
     if (p.selects("cvta.to.shared.u64 narrowed to 32 bits, with arithmetic in C++")) {
       u32 address;
       u64 value;

@@ -73,25 +73,6 @@ static s128 read_part(const Form& form, int operand, u64 word) {
 }
 
 struct Scalar : VideoFamily {
-  static __device__ void run(Probe& p) {
-    SCALAR("vadd");
-    SCALAR("vsub");
-    SCALAR("vabsdiff");
-    SCALAR("vmin");
-    SCALAR("vmax");
-    SCALAR_SHIFT("vshl");
-    SCALAR_SHIFT("vshr");
-    SCALAR_OPERANDS("vset.u32.u32.lt");
-    SCALAR_OPERANDS("vset.s32.u32.ge");
-    THREE("vadd.u32.u32.u32 %0.b0, %1, %2, %3;");
-    THREE("vsub.s32.s32.s32 %0.b1, %1, %2, %3;");
-    THREE("vmax.s32.s32.s32 %0.b3, %1, %2, %3;");
-    TWO("vset.s32.s32.eq %0, %1, %2;");
-    TWO("vset.u32.s32.ne %0, %1, %2;");
-    TWO("vset.s32.s32.le %0, %1, %2;");
-    TWO("vset.u32.s32.gt %0, %1, %2;");
-  }
-
   static bool ptxas_departs(const Form& form, Type result, s128 value, u64 third) {
     // An unsigned .min or .max extends the sign of one of its sides.
     const bool top_bit = value < 0 || value > kS32.highest() || third > kS32.highest();
@@ -123,6 +104,45 @@ struct Scalar : VideoFamily {
       value = (c.c & ~(ones(result.bits) << shift)) | field(value, 0, result.bits) << shift;
     }
     c.expect(value);
+  }
+};
+
+struct Sums : Scalar {
+  static __device__ void run(Probe& p) {
+    SCALAR("vadd");
+    SCALAR("vsub");
+  }
+};
+
+struct Distances : Scalar {
+  static __device__ void run(Probe& p) { SCALAR("vabsdiff"); }
+};
+
+struct Extrema : Scalar {
+  static __device__ void run(Probe& p) {
+    SCALAR("vmin");
+    SCALAR("vmax");
+  }
+};
+
+struct Shifts : Scalar {
+  static __device__ void run(Probe& p) {
+    SCALAR_SHIFT("vshl");
+    SCALAR_SHIFT("vshr");
+  }
+};
+
+struct ComparisonsAndMerges : Scalar {
+  static __device__ void run(Probe& p) {
+    SCALAR_OPERANDS("vset.u32.u32.lt");
+    SCALAR_OPERANDS("vset.s32.u32.ge");
+    THREE("vadd.u32.u32.u32 %0.b0, %1, %2, %3;");
+    THREE("vsub.s32.s32.s32 %0.b1, %1, %2, %3;");
+    THREE("vmax.s32.s32.s32 %0.b3, %1, %2, %3;");
+    TWO("vset.s32.s32.eq %0, %1, %2;");
+    TWO("vset.u32.s32.ne %0, %1, %2;");
+    TWO("vset.s32.s32.le %0, %1, %2;");
+    TWO("vset.u32.s32.gt %0, %1, %2;");
   }
 };
 
@@ -183,21 +203,6 @@ struct MultiplyAdd : VideoFamily {
   SIMD(".u32.s32.u32", ".sat", op)
 
 struct Simd : VideoFamily {
-  static __device__ void run(Probe& p) {
-    SIMD_TYPES("vadd");
-    SIMD_TYPES("vsub");
-    SIMD_TYPES("vavrg");
-    SIMD_TYPES("vabsdiff");
-    SIMD_TYPES("vmin");
-    SIMD_TYPES("vmax");
-    SIMD(".u32.u32.eq", "", "vset");
-    SIMD(".s32.u32.ne", "", "vset");
-    SIMD(".s32.s32.lt", "", "vset");
-    SIMD(".u32.u32.le", "", "vset");
-    SIMD(".u32.s32.gt", "", "vset");
-    SIMD(".s32.s32.ge", "", "vset");
-  }
-
   static void judge(const Case& c) {
     const Form& form = c.form;
     const int lanes = std::strchr(form.text(), '.')[-1] - '0';
@@ -220,6 +225,33 @@ struct Simd : VideoFamily {
       }
     }
     c.expect(result);
+  }
+};
+
+struct SimdSums : Simd {
+  static __device__ void run(Probe& p) {
+    SIMD_TYPES("vadd");
+    SIMD_TYPES("vsub");
+    SIMD_TYPES("vavrg");
+  }
+};
+
+struct SimdExtrema : Simd {
+  static __device__ void run(Probe& p) {
+    SIMD_TYPES("vabsdiff");
+    SIMD_TYPES("vmin");
+    SIMD_TYPES("vmax");
+  }
+};
+
+struct SimdComparisons : Simd {
+  static __device__ void run(Probe& p) {
+    SIMD(".u32.u32.eq", "", "vset");
+    SIMD(".s32.u32.ne", "", "vset");
+    SIMD(".s32.s32.lt", "", "vset");
+    SIMD(".u32.u32.le", "", "vset");
+    SIMD(".u32.s32.gt", "", "vset");
+    SIMD(".s32.s32.ge", "", "vset");
   }
 };
 
@@ -249,9 +281,15 @@ struct DotProducts : VideoFamily {
 
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
-  suite.check<Scalar>();
+  suite.check<Sums>();
+  suite.check<Distances>();
+  suite.check<Extrema>();
+  suite.check<Shifts>();
+  suite.check<ComparisonsAndMerges>();
   suite.check<MultiplyAdd>();
-  suite.check<Simd>();
+  suite.check<SimdSums>();
+  suite.check<SimdExtrema>();
+  suite.check<SimdComparisons>();
   suite.check<DotProducts>();
   return suite.finish();
 }

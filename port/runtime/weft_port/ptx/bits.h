@@ -156,11 +156,11 @@ __device__ uint32_t prmt(Reg a, Reg b, Reg c) {
   constexpr uint64_t kTable = permute_table(F);
   const uint64_t selector = kTable == 0 ? c.word : kTable >> (c.word % 4 * 16);
   uint32_t result = 0;
-  for (int i = 0; i < 4; ++i) {
+  repeat<4>([&](int i) {
     const uint32_t choice = selector >> (4 * i);
     const uint32_t byte = read<kU32>((choice & 4) != 0 ? b : a) >> (choice % 4 * 8) & 255;
     result |= ((choice & 8) != 0 ? (byte >> 7) * 255 : byte) << (8 * i);
-  }
+  });
   return result;
 }
 

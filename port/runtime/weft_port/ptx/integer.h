@@ -120,10 +120,10 @@ template <Form F, int Terms>
 __device__ uint32_t dot_product(Reg a, Reg b, Reg c) {
   constexpr int kFirst = F.has("hi") ? 2 : 0;
   auto total = static_cast<uint32_t>(c.word);
-  for (int i = 0; i < Terms; ++i) {
+  repeat<Terms>([&](int i) {
     total += read<with_bits(F.types[0], 32 / Terms)>(a, i) *
              read<with_bits(F.types[1], 8)>(b, kFirst + i);
-  }
+  });
   return total;
 }
 

@@ -66,7 +66,7 @@ __device__ auto ldmatrix(Reg address) {
   const int g = lane_id() / 4;
   const int t = lane_id() % 4;
   Vector<uint32_t, kCount> matrices;
-  for (int m = 0; m < kCount; ++m) {
+  repeat<kCount>([&](int m) {
     if constexpr (F.has("trans")) {
       const uint32_t low = pointer_to<uint16_t, true>(rows.of(8 * m + 2 * t))[g];
       const uint32_t high = pointer_to<uint16_t, true>(rows.of(8 * m + 2 * t + 1))[g];
@@ -74,7 +74,7 @@ __device__ auto ldmatrix(Reg address) {
     } else {
       matrices.at[m] = pointer_to<uint32_t, true>(rows.of(8 * m + g))[t];
     }
-  }
+  });
   warp_barrier();
   return matrices;
 }
@@ -84,14 +84,14 @@ __device__ void stmatrix(Reg address, Regs<Count> matrices) {
   const auto rows = publish_rows<F>(address);
   const int g = lane_id() / 4;
   const int t = lane_id() % 4;
-  for (int m = 0; m < Count; ++m) {
+  repeat<Count>([&](int m) {
     if constexpr (F.has("trans")) {
       pointer_to<uint16_t, true>(rows.of(8 * m + 2 * t))[g] = matrices[m].word;
       pointer_to<uint16_t, true>(rows.of(8 * m + 2 * t + 1))[g] = matrices[m].word >> 16;
     } else {
       pointer_to<uint32_t, true>(rows.of(8 * m + g))[t] = matrices[m].word;
     }
-  }
+  });
   warp_barrier();
 }
 
@@ -118,13 +118,13 @@ __device__ Sum add_products(Sum sum, uint64_t a, uint64_t b) {
   } else if constexpr (kA == kF64) {
     return __builtin_fma(to_native<kA>(a), to_native<kB>(b), sum);
   } else {
-    for (int j = 0; j < 32 / bits_of(kA); ++j) {
+    repeat<32 / bits_of(kA)>([&](int j) {
       if constexpr (is_float(kA)) {
         sum += to_native<kA>(read<kA>(a, j)) * to_native<kB>(read<kB>(b, j));
       } else {
         sum += static_cast<int>(read<kA>(a, j)) * static_cast<int>(read<kB>(b, j));
       }
-    }
+    });
     return sum;
   }
 }
@@ -141,13 +141,12 @@ __device__ auto mma(Regs<ACount> a, Regs<BCount> b, Regs<CCount> c) {
   // The products of integers cannot overflow, so C joins them last.
   Sum sums[2 * kRows] = {};
   if constexpr (is_float(kTotal)) {
-    for (int i = 0; i < 2 * kRows; ++i) {
-      sums[i] = to_native<kTotal>(read<kTotal>(c[i / kPacked], i % kPacked));
-    }
+    repeat<2 * kRows>(
+        [&](int i) { sums[i] = to_native<kTotal>(read<kTotal>(c[i / kPacked], i % kPacked)); });
   }
   const int first_of_row = lane_id() & ~3;
   const int first_of_column = lane_id() % 4 * 8;
-  for (int step = 0; step < BCount; ++step) {
+  repeat<BCount>([&](int step) {
     const Published<Word> columns(0, b[step].word);
     const Published<Word> upper(1, a[kRows * step].word);
     const Published<Word> lower(2, a[kRows * step + kRows - 1].word);
@@ -155,14 +154,13 @@ __device__ auto mma(Regs<ACount> a, Regs<BCount> b, Regs<CCount> c) {
     for (int t = 0; t < 4; ++t) {
       const Word left[2] = {upper.of(first_of_row + t), lower.of(first_of_row + t)};
       const Word right[2] = {columns.of(first_of_column + t), columns.of(first_of_column + 4 + t)};
-      for (int i = 0; i < 2 * kRows; ++i) {
-        sums[i] = add_products<F>(sums[i], left[i / 2], right[i % 2]);
-      }
+      repeat<2 * kRows>(
+          [&](int i) { sums[i] = add_products<F>(sums[i], left[i / 2], right[i % 2]); });
     }
-  }
+  });
 
   Vector<Word, CCount> d{};
-  for (int i = 0; i < 2 * kRows; ++i) {
+  repeat<2 * kRows>([&](int i) {
     if constexpr (is_float(kTotal)) {
       d.at[i / kPacked] |= from_native<kTotal>(sums[i]) << (i % kPacked * 16);
     } else {
@@ -170,7 +168,7 @@ __device__ auto mma(Regs<ACount> a, Regs<BCount> b, Regs<CCount> c) {
       const int64_t total = int64_t{sums[i]} + read<kS32>(c[i]);
       d.at[i] = kSaturates ? saturate<kS32>(total) : total;
     }
-  }
+  });
   return d;
 }
 

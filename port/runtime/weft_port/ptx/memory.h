@@ -29,24 +29,33 @@ __device__ T* pointer_to(Reg address) {
 template <Form F>
 inline constexpr int kElements = bits_of(F.types[0]) == 128 ? 2 : F.vector_length();
 
+// What one access moves.
 template <class T, int Count>
-struct alignas(sizeof(T) * Count) Aligned : Vector<T, Count> {};
+using Packet = T __attribute__((ext_vector_type(Count)));
+
+template <Form F, class T>
+using Accessed = std::conditional_t<F.has("volatile") || F.has("cv"), volatile T, T>;
+
+template <Form F>
+inline constexpr bool kIsAtomic = F.has("relaxed") || order_of(F) != Order::Relaxed;
 
 template <Form F>
 __device__ auto ld(Reg address) {
   using T = Result<F>;
-  const auto* source = pointer_to<Aligned<T, kElements<F>>, F.has("shared")>(address);
-  Vector<T, kElements<F>> values;
-  for (int i = 0; i < kElements<F>; ++i) {
-    if constexpr (F.has("relaxed") || F.has("acquire")) {
-      values.at[i] = atomic_load<order_of(F), scope_of(F)>(&source->at[i]);
-    } else if constexpr (F.has("volatile") || F.has("cv")) {
-      values.at[i] = static_cast<const volatile T&>(source->at[i]);
-    } else {
-      values.at[i] = source->at[i];
-    }
+  constexpr int kCount = kElements<F>;
+  const T* source = pointer_to<T, F.has("shared")>(address);
+  Vector<T, kCount> values;
+  if constexpr (kIsAtomic<F>) {
+    repeat<kCount>(
+        [&](int i) { values.at[i] = atomic_load<order_of(F), scope_of(F)>(source + i); });
+  } else if constexpr (kCount == 1) {
+    values.at[0] = *static_cast<const Accessed<F, T>*>(source);
+  } else {
+    const Packet<T, kCount> packet =
+        *reinterpret_cast<const Accessed<F, Packet<T, kCount>>*>(source);
+    repeat<kCount>([&](int i) { values.at[i] = packet[i]; });
   }
-  if constexpr (kElements<F> == 1) {
+  if constexpr (kCount == 1) {
     return values.at[0];
   } else {
     return values;
@@ -56,16 +65,16 @@ __device__ auto ld(Reg address) {
 template <Form F, int Count>
 __device__ void st(Reg address, Regs<Count> values) {
   using T = Result<F>;
-  auto* target = pointer_to<Aligned<T, Count>, F.has("shared")>(address);
-  for (int i = 0; i < Count; ++i) {
-    const auto value = static_cast<T>(values[i].word);
-    if constexpr (F.has("relaxed") || F.has("release")) {
-      atomic_store<order_of(F), scope_of(F)>(&target->at[i], value);
-    } else if constexpr (F.has("volatile")) {
-      static_cast<volatile T&>(target->at[i]) = value;
-    } else {
-      target->at[i] = value;
-    }
+  T* target = pointer_to<T, F.has("shared")>(address);
+  if constexpr (kIsAtomic<F>) {
+    repeat<Count>(
+        [&](int i) { atomic_store<order_of(F), scope_of(F)>(target + i, values[i].word); });
+  } else if constexpr (Count == 1) {
+    *static_cast<Accessed<F, T>*>(target) = values[0].word;
+  } else {
+    Packet<T, Count> packet;
+    repeat<Count>([&](int i) { packet[i] = values[i].word; });
+    *reinterpret_cast<Accessed<F, Packet<T, Count>>*>(target) = packet;
   }
 }
 
@@ -80,16 +89,23 @@ __device__ void st(Reg address, const Vector<uint64_t, Count>& value) {
   st<F>(address, {value.at[0], value.at[1]});
 }
 
+template <class T>
+__device__ void copy_or_fill(Reg to, Reg from, uint32_t present) {
+  const bool is_whole = present >= sizeof(T);
+  *pointer_to<T, true>(to) = is_whole ? *pointer_to<T, false>(from) : T{};
+#pragma nounroll
+  for (uint32_t i = 0; i < (is_whole ? 0 : present); ++i) {
+    pointer_to<uint8_t, true>(to)[i] = pointer_to<uint8_t, false>(from)[i];
+  }
+}
+
 // The copy is done at once, so there is never one to wait for.
 template <Form F>
 __device__ void cp_async(Reg to, Reg from, Reg size, Reg present) {
-  auto* target = pointer_to<uint32_t, true>(to);
-  const auto* source = pointer_to<const uint32_t, false>(from);
   const uint32_t bytes = read<kU32>(present);
-  for (uint32_t i = 0; i < size.word / 4; ++i) target[i] = 4 * i + 4 <= bytes ? source[i] : 0;
-  for (uint32_t i = bytes & ~3u; i < bytes; ++i) {
-    reinterpret_cast<uint8_t*>(target)[i] = reinterpret_cast<const uint8_t*>(source)[i];
-  }
+  if (size.word == 4) copy_or_fill<uint32_t>(to, from, bytes);
+  if (size.word == 8) copy_or_fill<uint64_t>(to, from, bytes);
+  if (size.word == 16) copy_or_fill<Packet<uint32_t, 4>>(to, from, bytes);
 }
 
 template <Form F>
@@ -122,8 +138,17 @@ __device__ void membar() {
   weft_port::fence<Order::SeqCst, scope_of(F)>();
 }
 
-// A "memory" clobber with no instruction.
-__device__ inline void compiler_barrier() { warp_barrier(); }
+// A "memory" clobber with no instruction, which host code may have too.
+__host__ __device__ inline void compiler_barrier() {
+#ifdef WEFT_PORT_DEVICE_PASS
+  warp_barrier();
+#else
+  asm volatile("" ::: "memory");
+#endif
+}
+
+// Stands for PTX that has no equivalent, in a function that nothing called.
+__device__ void not_migrated() __attribute__((error("weft-port could not migrate this PTX")));
 
 template <Form F>
 __device__ uint64_t cvta(Reg address) {
@@ -132,23 +157,14 @@ __device__ uint64_t cvta(Reg address) {
   return bits(pointer_to<char, true>(address));
 }
 
-__device__ inline bool is_local(const char* pointer) {
-#if defined(__HIP_DEVICE_COMPILE__)
-  return __builtin_amdgcn_is_private(pointer);
-#else
-  // A CPU device has one address space, in which a thread's variables lie close together.
-  constexpr uint64_t kMostLocalBytes = 512 << 10;
-  const volatile char own = 0;
-  return !is_shared(pointer) && bits(pointer) - bits(&own) + kMostLocalBytes < 2 * kMostLocalBytes;
-#endif
-}
-
 template <Form F>
 __device__ bool isspacep(Reg address) {
   const char* pointer = pointer_to<char, false>(address);
-  if constexpr (F.has("shared")) return is_shared(pointer);
-  if constexpr (F.has("local")) return is_local(pointer);
-  return !is_shared(pointer) && !is_local(pointer);
+#ifdef __HIP_DEVICE_COMPILE__
+  if (__builtin_amdgcn_is_private(pointer)) return false;
+#endif
+  constexpr bool kAsksForShared = F.has("shared");
+  return is_shared(pointer) == kAsksForShared;
 }
 
 }  // namespace weft_port::ptx

@@ -1,6 +1,8 @@
 // Registers hold bits. The instruction, and never the C++ variable, says what they mean.
 #pragma once
 
+#include <utility>
+
 #include "../cuda.h"
 #include "form.h"
 
@@ -29,6 +31,18 @@ __device__ uint64_t bits(T value) {
   } else {
     return static_cast<uint64_t>(value);
   }
+}
+
+template <class Step, int... Index>
+__device__ void repeat_for(const Step& step, std::integer_sequence<int, Index...>) {
+  (step(Index), ...);
+}
+
+// A loop that is sure to be unrolled. SYCL leaves all others to the driver, whose time for a kernel
+// grows with the square of their number.
+template <int Count, class Step>
+__device__ void repeat(const Step& step) {
+  repeat_for(step, std::make_integer_sequence<int, Count>());
 }
 
 // A source operand.
@@ -138,9 +152,8 @@ template <Form F, int Count>
 __device__ auto pack(Regs<Count> parts) {
   constexpr int kBits = bits_of(F.types[0]) / Count;
   uint64_t words[2] = {};
-  for (int i = 0; i < Count; ++i) {
-    words[i * kBits / 64] |= (parts[i].word & ones(kBits)) << (i * kBits % 64);
-  }
+  repeat<Count>(
+      [&](int i) { words[i * kBits / 64] |= (parts[i].word & ones(kBits)) << (i * kBits % 64); });
   if constexpr (kBits * Count == 128) {
     return B128{{words[0], words[1]}};
   } else {
@@ -151,7 +164,7 @@ __device__ auto pack(Regs<Count> parts) {
 template <int Bits, int Count>
 __device__ auto split(const B128& whole) {
   Vector<Unsigned<Bits>, Count> parts;
-  for (int i = 0; i < Count; ++i) parts.at[i] = whole.at[i * Bits / 64] >> (i * Bits % 64);
+  repeat<Count>([&](int i) { parts.at[i] = whole.at[i * Bits / 64] >> (i * Bits % 64); });
   return parts;
 }
 

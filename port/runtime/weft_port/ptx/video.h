@@ -87,14 +87,14 @@ __device__ uint32_t simd_video(Reg a, Reg b, Reg c) {
   constexpr bool kAccumulates = F.has("add");
   const uint64_t both = b.word << 32 | read<kU32>(a);
   uint32_t result = read<kU32>(c);
-  for (int lane = 0; lane < Lanes; ++lane) {
-    if ((kWritten >> lane & 1) == 0) continue;
+  repeat<Lanes>([&](int lane) {
+    if ((kWritten >> lane & 1) == 0) return;
     int64_t value =
         operate<F, Op>(read<video_type(F, Op, 1, kBits)>(both, kFirst >> (4 * lane) & 15),
                        read<video_type(F, Op, 2, kBits)>(both, kSecond >> (4 * lane) & 15));
     if constexpr (F.has("sat")) value = saturate<video_type(F, Op, 0, kBits)>(value);
     result = kAccumulates ? result + value : merge(result, value, kBits, lane);
-  }
+  });
   return result;
 }
 

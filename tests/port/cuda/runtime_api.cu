@@ -329,6 +329,65 @@ void a_built_graph_follows_its_edges_and_takes_new_arguments() {
   OK(cudaGraphDestroy(graph));
 }
 
+cudaGraphExec_t instantiated(cudaGraph_t graph) {
+  cudaGraphExec_t runnable = nullptr;
+  OK(cudaGraphInstantiate(&runnable, graph));
+  OK(cudaGraphDestroy(graph));
+  return runnable;
+}
+
+void each_launch_of_a_graph_allocates_anew() {
+  const Stream stream;
+  int* number = nullptr;
+  cudaGraph_t graph = nullptr;
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  OK(cudaMallocAsync(&number, 4, stream));
+  OK(cudaMemsetAsync(number, 0, 4, stream));
+  append<<<1, 1, 0, stream>>>(number, 7);
+  OK(cudaStreamEndCapture(stream, &graph));
+  const cudaGraphExec_t allocates = instantiated(graph);
+  cudaGraphNode_t node = nullptr;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddMemFreeNode(&node, graph, nullptr, 0, number));
+  const cudaGraphExec_t frees = instantiated(graph);
+  for (int launch = 0; launch < 3; ++launch) {
+    int value = 0;
+    OK(cudaGraphLaunch(allocates, stream));
+    OK(cudaMemcpy(&value, number, 4, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(value, 7);
+    OK(launch == 1 ? cudaGraphLaunch(frees, stream) : cudaFree(number));
+  }
+  OK(cudaGraphExecDestroy(frees));
+  OK(cudaGraphExecDestroy(allocates));
+}
+
+void memory_from_a_graph_or_a_pool_outlives_it() {
+  cudaMemAllocNodeParams wanted{};
+  wanted.poolProps.allocType = cudaMemAllocationTypePinned;
+  wanted.poolProps.location = {cudaMemLocationTypeDevice, 0};
+  wanted.bytesize = 4;
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  OK(cudaGraphCreate(&graph, 0));
+  OK(cudaGraphAddMemAllocNode(&node, graph, nullptr, 0, &wanted));
+  const cudaGraphExec_t allocates = instantiated(graph);
+  OK(cudaGraphLaunch(allocates, nullptr));
+  OK(cudaGraphExecDestroy(allocates));
+  cudaMemPool_t pool = nullptr;
+  void* pooled = nullptr;
+  OK(cudaMemPoolCreate(&pool, &wanted.poolProps));
+  OK(cudaMallocFromPoolAsync(&pooled, 4, pool, nullptr));
+  OK(cudaMemPoolDestroy(pool));
+  for (void* memory : {wanted.dptr, pooled}) {
+    int value = 4;
+    OK(cudaMemcpy(memory, &value, 4, cudaMemcpyHostToDevice));
+    append<<<1, 1>>>(static_cast<int*>(memory), 2);
+    OK(cudaMemcpy(&value, memory, 4, cudaMemcpyDeviceToHost));
+    EXPECT_EQ(value, 42);
+    OK(cudaFree(memory));
+  }
+}
+
 __device__ int counter = 8;
 
 void a_reset_restores_variables() {
@@ -358,6 +417,8 @@ int main() {
   RUN(a_capture_runs_nothing_and_replays_with_its_forks);
   RUN(a_wait_spoils_a_capture);
   RUN(a_built_graph_follows_its_edges_and_takes_new_arguments);
+  RUN(each_launch_of_a_graph_allocates_anew);
+  RUN(memory_from_a_graph_or_a_pool_outlives_it);
   RUN(a_reset_restores_variables);
   return verdict();
 }

@@ -29,6 +29,8 @@ struct cudaDeviceProp {
   int maxThreadsDim[3], maxGridSize[3];
   int computeMode, integrated, unifiedAddressing, canMapHostMemory, hostRegisterSupported;
   int managedMemory, concurrentManagedAccess, pageableMemoryAccess, hostNativeAtomicSupported;
+  int pageableMemoryAccessUsesHostPageTables, directManagedMemAccessFromHost;
+  int canUseHostPointerForRegisteredMem, singleToDoublePrecisionPerfRatio;
   int concurrentKernels, deviceOverlap, asyncEngineCount, memoryPoolsSupported;
   int streamPrioritiesSupported, cooperativeLaunch, clusterLaunch, computePreemptionSupported;
   int kernelExecTimeoutEnabled, ECCEnabled, tccDriver, isMultiGpuBoard, multiGpuBoardGroupID;
@@ -86,6 +88,17 @@ struct cudaDeviceProp {
   X(cudaDevAttrKernelExecTimeout, kernelExecTimeoutEnabled)                  \
   X(cudaDevAttrEccEnabled, ECCEnabled)                                       \
   X(cudaDevAttrTextureAlignment, textureAlignment)                           \
+  X(cudaDevAttrPageableMemoryAccessUsesHostPageTables, pageableMemoryAccessUsesHostPageTables) \
+  X(cudaDevAttrDirectManagedMemAccessFromHost, directManagedMemAccessFromHost) \
+  X(cudaDevAttrCanUseHostPointerForRegisteredMem, canUseHostPointerForRegisteredMem) \
+  X(cudaDevAttrSingleToDoublePrecisionPerfRatio, singleToDoublePrecisionPerfRatio) \
+  X(cudaDevAttrComputePreemptionSupported, computePreemptionSupported) \
+  X(cudaDevAttrGlobalL1CacheSupported, globalL1CacheSupported) \
+  X(cudaDevAttrLocalL1CacheSupported, localL1CacheSupported) \
+  X(cudaDevAttrIsMultiGpuBoard, isMultiGpuBoard) \
+  X(cudaDevAttrMultiGpuBoardGroupID, multiGpuBoardGroupID) \
+  X(cudaDevAttrTccDriver, tccDriver) \
+  X(cudaDevAttrMaxAccessPolicyWindowSize, accessPolicyMaxWindowSize) \
   X(cudaDevAttrPciBusId, pciBusID)                                           \
   X(cudaDevAttrPciDeviceId, pciDeviceID)                                     \
   X(cudaDevAttrPciDomainId, pciDomainID)

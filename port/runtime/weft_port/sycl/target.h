@@ -14,6 +14,7 @@
 #include "host/functions.h"
 #include "host/graphs.h"
 #include "host/memory.h"
+#include "host/pools.h"
 #include "host/streams.h"
 #include "host/symbols.h"
 #include "host/transfers.h"

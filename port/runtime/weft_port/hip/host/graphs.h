@@ -1,6 +1,7 @@
 // Graphs and stream capture.
 #pragma once
 
+#include "memory.h"
 #include "streams.h"
 
 #define cudaStreamCaptureMode hipStreamCaptureMode
@@ -58,6 +59,8 @@ struct cudaMemsetParams {
   size_t width, height;
 };
 
+enum cudaGraphInstantiateFlags { cudaGraphInstantiateFlagAutoFreeOnLaunch = 1 };
+
 struct cudaGraphExecUpdateResultInfo {
   cudaGraphExecUpdateResult result;
   cudaGraphNode_t errorNode, errorFromNode;
@@ -112,6 +115,32 @@ inline cudaError_t cudaGraphAddMemsetNode(cudaGraphNode_t* node, cudaGraph_t gra
   hip.height = fill->height;
   return hipGraphAddMemsetNode(node, graph, after, count, &hip);
 }
+
+#if HIP_VERSION >= 50500000
+#define cudaGraphAddMemFreeNode hipGraphAddMemFreeNode
+
+inline cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                            const cudaGraphNode_t* after, size_t count,
+                                            cudaMemAllocNodeParams* wanted) {
+  if (wanted == nullptr) return hipErrorInvalidValue;
+  hipMemAllocNodeParams hip{};
+  hip.poolProps = weft_port::detail::to_hip(wanted->poolProps);
+  hip.bytesize = wanted->bytesize;
+  const hipError_t status = hipGraphAddMemAllocNode(node, graph, after, count, &hip);
+  wanted->dptr = hip.dptr;
+  return status;
+}
+#else
+// Older releases have no nodes for memory.
+inline cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*,
+                                            size_t, cudaMemAllocNodeParams*) {
+  return hipErrorNotSupported;
+}
+inline cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*,
+                                           size_t, void*) {
+  return hipErrorNotSupported;
+}
+#endif
 
 inline cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from,
                                             const cudaGraphNode_t* to, size_t count) {

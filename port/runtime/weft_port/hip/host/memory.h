@@ -1,6 +1,7 @@
 // Allocation, copies and fills.
 #pragma once
 
+#include "../../common/memory_types.h"
 #include "streams.h"
 
 #define cudaMalloc hipMalloc
@@ -22,6 +23,8 @@
 #define cudaHostAllocWriteCombined hipHostMallocWriteCombined
 #define cudaDeviceGetDefaultMemPool hipDeviceGetDefaultMemPool
 #define cudaDeviceGetMemPool hipDeviceGetMemPool
+#define cudaMallocFromPoolAsync hipMallocFromPoolAsync
+#define cudaMemPoolDestroy hipMemPoolDestroy
 #define cudaMemPoolAttr hipMemPoolAttr
 #define cudaMemPoolAttrReleaseThreshold hipMemPoolAttrReleaseThreshold
 #define cudaMemPoolReuseAllowInternalDependencies hipMemPoolReuseAllowInternalDependencies
@@ -96,24 +99,26 @@ cudaError_t cudaHostGetDevicePointer(T** on_device, void* on_host, unsigned flag
   return hipHostGetDevicePointer(reinterpret_cast<void**>(on_device), on_host, flags);
 }
 
-enum cudaMemLocationType {
-  cudaMemLocationTypeInvalid,
-  cudaMemLocationTypeDevice,
-  cudaMemLocationTypeHost,
-};
-
-struct cudaMemLocation {
-  cudaMemLocationType type;
-  int id;
-};
-
 namespace weft_port::detail {
 
 inline int device_of(cudaMemLocation location) {
   return location.type == cudaMemLocationTypeHost ? hipCpuDeviceId : location.id;
 }
 
+inline hipMemPoolProps to_hip(const cudaMemPoolProps& cuda) {
+  hipMemPoolProps hip{};
+  hip.allocType = static_cast<hipMemAllocationType>(cuda.allocType);
+  hip.location = {static_cast<hipMemLocationType>(cuda.location.type), cuda.location.id};
+  return hip;
+}
+
 }  // namespace weft_port::detail
+
+inline cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (properties == nullptr) return hipErrorInvalidValue;
+  const hipMemPoolProps hip = weft_port::detail::to_hip(*properties);
+  return hipMemPoolCreate(pool, &hip);
+}
 
 // Each has CUDA 12's form and CUDA 13's.
 inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t bytes, int device,
@@ -132,20 +137,6 @@ inline cudaError_t cudaMemAdvise(const void* pointer, size_t bytes, cudaMemoryAd
                                  cudaMemLocation location) {
   return hipMemAdvise(pointer, bytes, advice, weft_port::detail::device_of(location));
 }
-
-enum cudaMemoryType {
-  cudaMemoryTypeUnregistered,
-  cudaMemoryTypeHost,
-  cudaMemoryTypeDevice,
-  cudaMemoryTypeManaged,
-};
-
-struct cudaPointerAttributes {
-  cudaMemoryType type;
-  int device;
-  void* devicePointer;
-  void* hostPointer;
-};
 
 inline cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes,
                                             const void* pointer) {

@@ -135,6 +135,7 @@ class Device {
       stream.point.last = {stream.point.capture->graph->add(command, stream.point.last)};
       return;
     }
+    const std::shared_ptr<void> kept = command.on_queue ? command.on_queue() : command.kept;
     order_with_legacy(stream);
     for (size_t step = 0; step < command.steps; ++step) {
       stream.last = stream.queue.submit([&](sycl::handler& handler) {
@@ -144,7 +145,7 @@ class Device {
       stream.awaited.clear();
       note_work(stream);
     }
-    if (command.kept != nullptr) kept_.push_back({stream.pending(), command.kept});
+    if (kept != nullptr) kept_.push_back({stream.pending(), kept});
   }
 
   // Waits, prints what kernels have printed, and throws if one has failed.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "functions.h"
+#include "pools.h"
 #include "recorded_graph.h"
 #include "streams.h"
 #include "transfers.h"
@@ -24,6 +25,8 @@ enum cudaGraphExecUpdateResult {
   cudaGraphExecUpdateError,
   cudaGraphExecUpdateErrorTopologyChanged,
 };
+
+enum cudaGraphInstantiateFlags { cudaGraphInstantiateFlagAutoFreeOnLaunch = 1 };
 
 struct cudaGraphExecUpdateResultInfo {
   cudaGraphExecUpdateResult result;
@@ -272,6 +275,23 @@ inline cudaError_t cudaGraphAddHostNode(cudaGraphNode_t* node, cudaGraph_t graph
   });
 }
 
+inline cudaError_t cudaGraphAddMemAllocNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                            const cudaGraphNode_t* after, size_t count,
+                                            cudaMemAllocNodeParams* wanted) {
+  using namespace weft_port::detail;
+  return add_node(node, graph, after, count, [&] {
+    Device& device = device_of(output(wanted).poolProps);
+    return allocation_command(device, wanted->bytesize, wanted->dptr);
+  });
+}
+
+inline cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph,
+                                           const cudaGraphNode_t* after, size_t count,
+                                           void* pointer) {
+  using namespace weft_port::detail;
+  return add_node(node, graph, after, count, [&] { return release_command(pointer); });
+}
+
 inline cudaError_t cudaGraphKernelNodeSetParams(cudaGraphNode_t node,
                                                 const cudaKernelNodeParams* kernel) {
   using namespace weft_port::detail;
@@ -298,7 +318,8 @@ inline cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t g
   using namespace weft_port::detail;
   return call([&] {
     require(runnable != nullptr && graph != nullptr);
-    require(flags == 0, cudaErrorNotSupported);
+    // Every launch allocates at the same addresses, so it frees what the last one left.
+    require(flags <= cudaGraphInstantiateFlagAutoFreeOnLaunch, cudaErrorNotSupported);
     *runnable = new CUgraphExec_st(*graph);
   });
 }

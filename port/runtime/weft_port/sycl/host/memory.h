@@ -1,6 +1,7 @@
 // The runtime API: allocating memory, and asking what a pointer is. All of it is SYCL's USM.
 #pragma once
 
+#include "../../common/memory_types.h"
 #include "devices.h"
 
 inline constexpr unsigned cudaHostAllocDefault = 0;
@@ -14,20 +15,6 @@ inline constexpr unsigned cudaHostRegisterReadOnly = 8;
 inline constexpr unsigned cudaMemAttachGlobal = 1;
 inline constexpr unsigned cudaMemAttachHost = 2;
 inline constexpr unsigned cudaMemAttachSingle = 4;
-
-enum cudaMemoryType {
-  cudaMemoryTypeUnregistered,
-  cudaMemoryTypeHost,
-  cudaMemoryTypeDevice,
-  cudaMemoryTypeManaged,
-};
-
-struct cudaPointerAttributes {
-  cudaMemoryType type;
-  int device;
-  void* devicePointer;
-  void* hostPointer;
-};
 
 struct cudaExtent {
   size_t width, height, depth;
@@ -48,16 +35,6 @@ inline cudaPitchedPtr make_cudaPitchedPtr(void* start, size_t pitch, size_t widt
   return {start, pitch, width, height};
 }
 
-enum cudaMemLocationType {
-  cudaMemLocationTypeInvalid,
-  cudaMemLocationTypeDevice,
-  cudaMemLocationTypeHost,
-};
-struct cudaMemLocation {
-  cudaMemLocationType type;
-  int id;
-};
-
 enum cudaMemoryAdvise {
   cudaMemAdviseSetReadMostly = 1,
   cudaMemAdviseUnsetReadMostly,
@@ -65,14 +42,6 @@ enum cudaMemoryAdvise {
   cudaMemAdviseUnsetPreferredLocation,
   cudaMemAdviseSetAccessedBy,
   cudaMemAdviseUnsetAccessedBy,
-};
-
-using cudaMemPool_t = struct CUmemPoolHandle_st*;
-enum cudaMemPoolAttr {
-  cudaMemPoolReuseFollowEventDependencies = 1,
-  cudaMemPoolReuseAllowOpportunistic,
-  cudaMemPoolReuseAllowInternalDependencies,
-  cudaMemPoolAttrReleaseThreshold,
 };
 
 namespace weft_port::detail {
@@ -200,45 +169,6 @@ inline cudaError_t cudaFree(void* pointer) {
 
 inline cudaError_t cudaFreeHost(void* pointer) {
   return weft_port::detail::release(pointer, {weft_port::detail::Space::Pinned});
-}
-
-// The memory exists at once, which is earlier than it has to.
-template <class T>
-cudaError_t cudaMallocAsync(T** pointer, size_t bytes, cudaStream_t stream) {
-  using namespace weft_port::detail;
-  return call([&] {
-    stream_of(stream);
-    output(pointer) = nullptr;
-    *pointer = static_cast<T*>(allocate(bytes, Space::Device));
-  });
-}
-
-// In a capture, the graph keeps the memory for its replays.
-inline cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  using namespace weft_port::detail;
-  return call([&] {
-    stream_of(stream);
-    if (pointer == nullptr) return;
-    submit(stream, {cudaGraphNodeTypeEmpty, 0, nullptr, withdraw(pointer, {Space::Device}).memory});
-  });
-}
-
-// A device has one pool, which holds nothing back: SYCL's allocator has pools of its own.
-inline cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t* pool, int device) {
-  using namespace weft_port::detail;
-  return call(
-      [&] { output(pool) = reinterpret_cast<cudaMemPool_t>(&Runtime::get().device(device)); });
-}
-inline cudaError_t cudaDeviceGetMemPool(cudaMemPool_t* pool, int device) {
-  return cudaDeviceGetDefaultMemPool(pool, device);
-}
-inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr, void* value) {
-  using namespace weft_port::detail;
-  return call([&] { require(pool != nullptr && value != nullptr); });
-}
-inline cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t) {
-  using namespace weft_port::detail;
-  return call([&] { require(pool != nullptr); });
 }
 
 // SYCL cannot pin memory afterwards, so kernels reach it only on a device that reaches all memory.

@@ -29,6 +29,8 @@ enum cudaGraphNodeType {
   cudaGraphNodeTypeHost,
   cudaGraphNodeTypeGraph,
   cudaGraphNodeTypeEmpty,
+  cudaGraphNodeTypeMemAlloc = 10,
+  cudaGraphNodeTypeMemFree,
 };
 
 namespace weft_port::detail {
@@ -41,6 +43,9 @@ struct Command {
   size_t steps = 0;  // Each is one SYCL command.
   std::function<void(sycl::handler&, size_t step)> record = nullptr;
   std::shared_ptr<void> kept = nullptr;  // Memory that must outlive it.
+
+  // If set, it is called each time the command is queued, and gives that memory.
+  std::function<std::shared_ptr<void>()> on_queue = nullptr;
 };
 
 using Nodes = std::vector<cudaGraphNode_t>;

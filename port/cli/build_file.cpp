@@ -53,10 +53,16 @@ std::string options_of(const Flags& flags, const Layout& layout) {
                        : fmt::format("\"-include{}{}\"", kHere, escaped(mirror)));
   }
   for (const std::string& word : flags.macros) add(argument(word));
-  for (const std::string& word : flags.dialect) add(word);
+  for (const std::string& word : flags.dialect) {
+    if (word != "-fopenmp") add(word);
+  }
   if (flags.standard.ends_with("23") || flags.standard.ends_with("26"))
     add("-std=" + flags.standard);
   return text;
+}
+
+bool uses_openmp(const Input* input) {
+  return std::ranges::count(input->flags.dialect, "-fopenmp") > 0;
 }
 
 class BuildFile {
@@ -87,6 +93,7 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
                         kBuildFileMark, is_sycl ? "icpx" : "hipcc", has_c ? " C" : "",
                         !is_sycl && project_.links_device_code ? "set(WEFT_PORT_RDC ON)\n" : "",
                         is_sycl ? "sycl" : "hip", project_.options.warp_size);
+    if (std::ranges::any_of(all_, uses_openmp)) text_ += "include(include/weft_port/openmp.cmake)\n";
     add_targets();
     return text_;
   }
@@ -124,12 +131,9 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
 
   void finish_target(const std::string& name, const Inputs& sources, const std::string& library) {
     for (const Input* input : sources) text_ += "\n  " + source(input);
-    const auto uses_openmp = [](const Input* input) {
-      return std::ranges::count(input->flags.dialect, "-fopenmp") > 0;
-    };
     text_ += fmt::format(")\ntarget_link_libraries({} PUBLIC weft_port{}{})\n", name,
                          library.empty() ? "" : " " + library,
-                         std::ranges::any_of(sources, uses_openmp) ? " -fopenmp" : "");
+                         std::ranges::any_of(sources, uses_openmp) ? " weft_port_openmp" : "");
     std::map<std::string, std::string> sources_by_options;
     for (const Input* input : sources) {
       sources_by_options[options_of(input->flags, layout_)] += " " + source(input);

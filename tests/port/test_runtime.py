@@ -18,8 +18,9 @@ def test_a_program_passes_unedited(tmp_path, name):
     assert run(built(tmp_path, name, PROGRAMS / f"{name}.cu")).endswith("PASSED\n")
 
 
-def test_files_keep_their_static_names_and_share_the_rest(tmp_path):
-    program = built(tmp_path, "two_files", *(PROGRAMS / "two_files").glob("*.cu"))
+def test_a_project_of_several_files_passes_unedited(tmp_path):
+    sources = (PROGRAMS / "two_files").glob("*.cu")
+    program = built(tmp_path, "two_files", *sources, "--", "-Xcompiler", "-fopenmp")
     assert run(program).endswith("PASSED\n")
 
 

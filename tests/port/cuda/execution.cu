@@ -1,4 +1,5 @@
 // The execution model: launches, indices, shared memory, barriers, variables, atomics, printf.
+#include <cuda_pipeline.h>
 #include <unistd.h>
 
 #include <cassert>
@@ -362,11 +363,37 @@ void a_failed_assert_fails_every_later_call() {
   EXPECT_EQ(cudaDeviceSynchronize(), cudaErrorAssert);
 }
 
+__global__ void reverse_pairs(int2* pairs) {
+  __shared__ int2 staged[8];
+  staged[threadIdx.x] = {-1, -1};
+  if (threadIdx.x % 2 == 0) {
+    __pipeline_memcpy_async(&staged[threadIdx.x], &pairs[threadIdx.x], 8);
+  } else {
+    __pipeline_memcpy_async(&staged[threadIdx.x], &pairs[threadIdx.x], 8, 4);
+  }
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+  pairs[threadIdx.x] = staged[7 - threadIdx.x];
+}
+
+void pipelined_copies_arrive_with_their_zeros() {
+  Buffer<int2> buffer(8);
+  OK(cudaMemset(buffer, 1, 8 * sizeof(int2)));
+  reverse_pairs<<<1, 8>>>(buffer);
+  const std::vector<int2> pairs = buffer.read();
+  for (int i = 0; i < 8; ++i) {
+    EXPECT_EQ(pairs[i].x, 0x01010101);
+    EXPECT_EQ(pairs[i].y, i % 2 * 0x01010101);
+  }
+}
+
 int main() {
   RUN(launches_resolve_like_calls);
   RUN(each_thread_has_its_own_arguments);
   RUN(threads_know_their_place_and_warps_span_rows);
   RUN(shared_memory_is_per_block_and_per_declaration);
+  RUN(pipelined_copies_arrive_with_their_zeros);
   RUN(barriers_count_votes);
   RUN(barriers_pass_over_threads_that_have_returned);
   RUN(variables_start_initialised_and_last);

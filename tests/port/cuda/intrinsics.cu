@@ -1,5 +1,6 @@
 // Vector types, integer and math intrinsics, half and bfloat16. Expected values come from CUDA's
 // documentation, from the host's floating-point unit and from the formats' definitions.
+#include <cuComplex.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <math_constants.h>
@@ -49,6 +50,17 @@ __global__ void check_integers(int* failed_lines) {
   CHECK(min(hidden(-1), 1u) == 1 && max(hidden(size_t{1} << 40), size_t{2}) == size_t{1} << 40);
 }
 
+__global__ void check_extrema(int* failed_lines) {
+  CHECK(__vimax3_s32(hidden(-5), 3, -9) == 3 && __vimin3_u32(hidden(~0u), 7, 4) == 4);
+  CHECK(__vimax_s32_relu(hidden(-5), -3) == 0 && __vimin3_s32_relu(hidden(5), 3, 9) == 3);
+  CHECK(__viaddmax_s32(hidden(-5), 9, 3) == 4 && __viaddmin_s32_relu(hidden(-5), 2, 3) == 0);
+  CHECK(__viaddmax_u16x2(hidden(0x0001ffff), 0x00010003, 0x00010001) == 0x00020002);
+  CHECK(__vimin_s16x2_relu(hidden(0xffff0005), 0x00020003) == 0x00000003);
+  bool high = false, low = true;
+  CHECK(__vibmin_s32(hidden(2), 2, &high) == 2 && high);
+  CHECK(__vibmax_s16x2(hidden(0xffff0005), 0x00020003, &high, &low) == 0x00020005 && !high && low);
+}
+
 __device__ bool is_near(double actual, double expected, double tolerance) {
   return fabs(actual - expected) <= tolerance * fabs(expected);
 }
@@ -91,6 +103,19 @@ __global__ void check_math(int* failed_lines) {
   CHECK(is_near(tgammaf(x), 1.329340388, 1e-5) && is_near(pow(x, 2), 6.25, 1e-6));
 }
 
+// The Bessel values are from Abramowitz and Stegun, tables 9.1 and 9.2.
+__global__ void check_bessel_and_complex(int* failed_lines) {
+  CHECK(is_near(j0(hidden(1.0)), 0.7651976866, 1e-9));
+  CHECK(is_near(jnf(2, hidden(1.0f)), 0.1149034849, 1e-5));
+  CHECK(is_near(y1f(hidden(1.0f)), -0.7812128213, 1e-5));
+  const cuComplex z = make_cuComplex(hidden(3.0f), 4);
+  const cuComplex sum = cuCfmaf(z, make_cuComplex(1, 2), cuConjf(z));
+  CHECK(cuCrealf(sum) == -2 && cuCimagf(sum) == 6 && is_near(cuCabsf(z), 5, 1e-6));
+  const cuDoubleComplex ratio =
+      cuCdiv(make_cuDoubleComplex(hidden(-5e200), 10e200), make_cuDoubleComplex(3e200, 4e200));
+  CHECK(is_near(cuCreal(ratio), 1, 1e-15) && is_near(cuCimag(ratio), 2, 1e-15));
+}
+
 __global__ void check_narrow_floats(int* failed_lines) {
   const half one = hidden(1.0f), nan = __ushort_as_half(hidden(0x7e00));
   half2 pair = __floats2half2_rn(hidden(1.5f), -2);
@@ -112,7 +137,9 @@ __global__ void check_narrow_floats(int* failed_lines) {
 
 void functions_give_the_documented_values() {
   run_checks(check_integers);
+  run_checks(check_extrema);
   run_checks(check_math);
+  run_checks(check_bessel_and_complex);
   run_checks(check_narrow_floats);
 }
 

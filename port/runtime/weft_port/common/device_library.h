@@ -3,6 +3,7 @@
 
 #include "cache_hints.h"
 #include "conversions.h"
+#include "extrema.h"
 #include "integer.h"
 #include "math.h"
 #include "rounded_arithmetic.h"

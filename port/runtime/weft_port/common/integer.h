@@ -81,12 +81,12 @@ namespace weft_port::detail {
 
 // The i-th `Part` of a word.
 template <class Part>
-__device__ int part_of(unsigned word, int i) {
+__host__ __device__ int part_of(unsigned word, int i) {
   return static_cast<Part>(word >> 8 * sizeof(Part) * i);
 }
 
 template <class Part>
-__device__ int saturated(int value) {
+__host__ __device__ int saturated(int value) {
   constexpr int kBits = 8 * sizeof(Part);
   constexpr int kLeast = std::is_signed_v<Part> ? -(1 << (kBits - 1)) : 0;
   constexpr int kMost = kLeast + (1 << kBits) - 1;
@@ -94,7 +94,7 @@ __device__ int saturated(int value) {
 }
 
 template <class Part, class Operation>
-__device__ unsigned each_part(unsigned a, unsigned b, const Operation& operation) {
+__host__ __device__ unsigned each_part(unsigned a, unsigned b, const Operation& operation) {
   unsigned result = 0;
   for (int i = 0; i < 4 / int{sizeof(Part)}; ++i) {
     const int value = operation(part_of<Part>(a, i), part_of<Part>(b, i));
@@ -132,7 +132,7 @@ WEFT_PORT_DOTS(unsigned, ushort2, uchar4, uint16_t, uint8_t)
 
 // The functions on two 16-bit or four 8-bit parts of a word. `value` is one part of the result.
 #define WEFT_PORT_ON_PARTS(name, Type, value, ...)                                           \
-  __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) {       \
+  __host__ __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) {       \
     using Part = Type;                                                                       \
     return weft_port::detail::each_part<Part>(                                               \
         first, __VA_ARGS__ + 0, [](int a, [[maybe_unused]] int b) -> int { return value; }); \

@@ -10,12 +10,7 @@
 #error "Migrated code cannot share a file with HIP's own headers; call HIP from another file."
 #endif
 
-#include <assert.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include "../common/c_library.h"
 
 #include "../common/vector_types.h"
 

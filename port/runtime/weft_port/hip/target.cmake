@@ -22,6 +22,7 @@ target_compile_features(weft_port INTERFACE cxx_std_20)
 target_compile_options(weft_port INTERFACE
   ${weft_port_architectures}
   -fno-strict-aliasing                    # CUDA code reads memory as vectors and words of other types.
+  -Wno-c++11-narrowing -Wno-register      # nvcc only warns of these.
   -Wno-unused-result -Wno-unused-value)   # hipError_t is [[nodiscard]], and cudaError_t is not.
 target_link_options(weft_port INTERFACE ${weft_port_architectures})
 

@@ -2,12 +2,7 @@
 #pragma once
 
 // These come first, so that none of them sees CUDA's macros.
-#include <assert.h>
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include "../common/c_library.h"
 
 #include <sycl/sycl.hpp>
 

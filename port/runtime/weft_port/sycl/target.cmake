@@ -10,6 +10,7 @@ target_compile_options(weft_port INTERFACE
   -ffp-model=precise                # icpx would otherwise reorder sums.
   -fno-strict-aliasing              # CUDA code reads memory as vectors and words of other types.
   "SHELL:-Xarch_host -fwrapv"       # nvcc does not optimise host code, so overflow there wraps.
+  -Wno-c++11-narrowing -Wno-register  # nvcc only warns of these.
   -Wno-unused-lambda-capture)       # A kernel captures all its parameters.
 # Only the kernels that a run launches are then compiled for its device.
 target_link_options(weft_port INTERFACE -fsycl -fsycl-device-code-split=per_kernel)

@@ -7,6 +7,7 @@
 #include "../common/synchronize.h"
 #include "../common/vector_types.h"
 #include "../common/warp.h"
+#include "device/bessel.h"
 #include "device/block.h"
 #include "device/console.h"
 #include "host/devices.h"

@@ -10,7 +10,7 @@ namespace weft_port::detail {
 // Callbacks would cut a graph into parts, and some devices cannot record fills.
 inline bool can_record(const Device& device, const std::vector<Command>& commands) {
   const auto is_recordable = [](const Command& command) {
-    return command.type == cudaGraphNodeTypeKernel || command.steps == 0;
+    return command.type == cudaGraphNodeTypeKernel || (command.steps == 0 && !command.on_queue);
   };
   return device.sycl_device().has(sycl::aspect::ext_oneapi_limited_graph) &&
          std::ranges::all_of(commands, is_recordable) &&

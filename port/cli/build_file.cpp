@@ -93,7 +93,8 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
                         kBuildFileMark, is_sycl ? "icpx" : "hipcc", has_c ? " C" : "",
                         !is_sycl && project_.links_device_code ? "set(WEFT_PORT_RDC ON)\n" : "",
                         is_sycl ? "sycl" : "hip", project_.options.warp_size);
-    if (std::ranges::any_of(all_, uses_openmp)) text_ += "include(include/weft_port/openmp.cmake)\n";
+    if (std::ranges::any_of(all_, uses_openmp))
+      text_ += "include(include/weft_port/openmp.cmake)\n";
     add_targets();
     return text_;
   }

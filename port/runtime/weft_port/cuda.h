@@ -20,5 +20,5 @@
 #error "Migrated code needs `icpx -fsycl` or hipcc; build it with the CMakeLists.txt beside it."
 #endif
 
-#include "common/rewrites.h"
 #include "common/device_library.h"
+#include "common/rewrites.h"

@@ -4,28 +4,33 @@
 #include "integer.h"
 #include "math.h"
 
-#define WEFT_PORT_EXTREMUM(T, pick, add, of_three, with_sum)                          \
-  __host__ __device__ inline T of_three(T a, T b, T c) { return pick(pick(a, b), c); }         \
+#define WEFT_PORT_EXTREMUM(T, pick, add, of_three, with_sum)                           \
+  __host__ __device__ inline T of_three(T a, T b, T c) { return pick(pick(a, b), c); } \
   __host__ __device__ inline T with_sum(T a, T b, T c) { return pick(static_cast<T>(add), c); }
 
 // A result below zero becomes zero.
-#define WEFT_PORT_RELU(T, pick, greatest, of_two, of_three, with_sum)                         \
-  __host__ __device__ inline T of_two##_relu(T a, T b) { return greatest(pick(a, b), 0); }             \
-  __host__ __device__ inline T of_three##_relu(T a, T b, T c) { return greatest(of_three(a, b, c), 0); } \
-  __host__ __device__ inline T with_sum##_relu(T a, T b, T c) { return greatest(with_sum(a, b, c), 0); }
+#define WEFT_PORT_RELU(T, pick, greatest, of_two, of_three, with_sum)                      \
+  __host__ __device__ inline T of_two##_relu(T a, T b) { return greatest(pick(a, b), 0); } \
+  __host__ __device__ inline T of_three##_relu(T a, T b, T c) {                            \
+    return greatest(of_three(a, b, c), 0);                                                 \
+  }                                                                                        \
+  __host__ __device__ inline T with_sum##_relu(T a, T b, T c) {                            \
+    return greatest(with_sum(a, b, c), 0);                                                 \
+  }
 
 // These also tell whether the first operand is the result.
-#define WEFT_PORT_TELLING(T, pick, name)             \
+#define WEFT_PORT_TELLING(T, pick, name)                        \
   __host__ __device__ inline T name(T a, T b, bool* is_first) { \
-    *is_first = pick(a, b) == a;                     \
-    return pick(a, b);                               \
+    *is_first = pick(a, b) == a;                                \
+    return pick(a, b);                                          \
   }
-#define WEFT_PORT_TELLING_HALVES(pick, name)                                                       \
-  __host__ __device__ inline unsigned name(unsigned a, unsigned b, bool* high_is_first, bool* low_is_first) { \
-    const unsigned result = pick(a, b);                                                            \
-    *high_is_first = (result ^ a) >> 16 == 0;                                                      \
-    *low_is_first = (result ^ a) << 16 == 0;                                                       \
-    return result;                                                                                 \
+#define WEFT_PORT_TELLING_HALVES(pick, name)                                            \
+  __host__ __device__ inline unsigned name(unsigned a, unsigned b, bool* high_is_first, \
+                                           bool* low_is_first) {                        \
+    const unsigned result = pick(a, b);                                                 \
+    *high_is_first = (result ^ a) >> 16 == 0;                                           \
+    *low_is_first = (result ^ a) << 16 == 0;                                            \
+    return result;                                                                      \
   }
 
 WEFT_PORT_EXTREMUM(int, max, 0u + a + b, __vimax3_s32, __viaddmax_s32)

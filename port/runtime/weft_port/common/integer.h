@@ -131,11 +131,11 @@ WEFT_PORT_DOTS(unsigned, ushort2, uchar4, uint16_t, uint8_t)
 #undef WEFT_PORT_DOTS
 
 // The functions on two 16-bit or four 8-bit parts of a word. `value` is one part of the result.
-#define WEFT_PORT_ON_PARTS(name, Type, value, ...)                                           \
-  __host__ __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) {       \
-    using Part = Type;                                                                       \
-    return weft_port::detail::each_part<Part>(                                               \
-        first, __VA_ARGS__ + 0, [](int a, [[maybe_unused]] int b) -> int { return value; }); \
+#define WEFT_PORT_ON_PARTS(name, Type, value, ...)                                              \
+  __host__ __device__ inline unsigned name(unsigned first __VA_OPT__(, unsigned) __VA_ARGS__) { \
+    using Part = Type;                                                                          \
+    return weft_port::detail::each_part<Part>(                                                  \
+        first, __VA_ARGS__ + 0, [](int a, [[maybe_unused]] int b) -> int { return value; });    \
   }
 #define WEFT_PORT_SIGNED(name, ...)                 \
   WEFT_PORT_ON_PARTS(name##2, int16_t, __VA_ARGS__) \

@@ -6,8 +6,8 @@
 #include "warp.h"
 
 // A function's name as an object, for a target that has no pointers to functions.
-#define WEFT_FUNCTION(...)                                               \
-  [](auto&&... weft_values) -> decltype(auto) {                          \
+#define WEFT_FUNCTION(...)                                                  \
+  [](auto&&... weft_values) -> decltype(auto) {                             \
     return __VA_ARGS__(static_cast<decltype(weft_values)>(weft_values)...); \
   }
 

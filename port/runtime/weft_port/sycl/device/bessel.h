@@ -7,8 +7,8 @@
 #include "../qualifiers.h"
 
 #ifdef WEFT_PORT_DEVICE_PASS
-#define WEFT_PORT_BESSEL(name, float_name, intel, parameters, ...)                   \
-  WEFT_PORT_PREFERRED double name parameters(double) { return intel(__VA_ARGS__); }  \
+#define WEFT_PORT_BESSEL(name, float_name, intel, parameters, ...)                  \
+  WEFT_PORT_PREFERRED double name parameters(double) { return intel(__VA_ARGS__); } \
   WEFT_PORT_PREFERRED float float_name parameters(float) { return intel##f(__VA_ARGS__); }
 #define WEFT_PORT_X(T) (T x)
 #define WEFT_PORT_NX(T) (int order, T x)

@@ -6,6 +6,8 @@
 #include <cctype>
 #include <cstring>
 
+#include "cli/command_line.h"
+
 namespace weft::port {
 namespace {
 
@@ -103,7 +105,11 @@ target_compile_definitions(weft_port INTERFACE WEFT_PORT WEFT_PORT_WARP_SIZE={})
   using Inputs = std::vector<const Input*>;
 
   std::string source(const Input* input) const {
-    return argument(layout_.name(project_.files.at(input->path)).string());
+    const std::string name = layout_.name(project_.files.at(input->path));
+    if (name.find_first_of(";\\") != name.npos || name.find("$<") != name.npos) {
+      throw UsageError(fmt::format("CMake cannot build '{}'; rename it, without ; \\ or $<", name));
+    }
+    return argument(name);
   }
 
   void add_targets() {

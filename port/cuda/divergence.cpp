@@ -232,7 +232,8 @@ class Interpreter {
     if (found == Spread::Uniform) return found;
     const auto [file, offset] = unit_.sources.getDecomposedSpellingLoc(statement->getBeginLoc());
     const StringRef rest = unit_.sources.getBufferData(file).substr(offset);
-    return rest.split('\n').first.contains(kUniformMark) ? Spread::Uniform : found;
+    return rest.substr(0, rest.find_first_of("\r\n")).contains(kUniformMark) ? Spread::Uniform
+                                                                             : found;
   }
 
   void note(const Stmt* statement, Spread spread) {

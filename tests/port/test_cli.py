@@ -198,11 +198,11 @@ def test_a_source_that_another_includes_is_not_built_alone(kernel):
 
 
 def test_each_main_becomes_a_program(kernel):
-    write(kernel.parent, {"test.cpp": "int main() {}", "other.cpp": "int main() {}"})
-    migrate("hip", "out", "test.cpp", "other.cpp", "k.cu")
+    write(kernel.parent, {"test.cpp": "int main() {}", "größe #1.cpp": "int main() {}"})
+    migrate("hip", "out", "test.cpp", "größe #1.cpp", "k.cu")
     subprocess.run(["cmake", "-S", "out", "-B", "b", "-GNinja"], check=True, capture_output=True)
     targets = subprocess.run(["ninja", "-Cb", "-t", "targets", "all"], capture_output=True).stdout
-    assert b"\ntest: CXX_EXECUTABLE" in targets and b"\nother: CXX_EXECUTABLE" in targets
+    assert b"\ntest: CXX_EXECUTABLE" in targets and "\ngröße #1: CXX_EXECUTABLE".encode() in targets
 
 
 @pytest.mark.parametrize(
@@ -221,12 +221,13 @@ def test_each_main_becomes_a_program(kernel):
         ("--to hip --check k.cu -p empty", "cannot read 'empty/compile_commands.json'"),
         ("--to hip --check k.cu -p none.json", "'k.cu' is not in none.json"),
         ("--to hip --check -p none.json", "none.json lists no source"),
+        ("--to hip --out o a;b.cpp", "CMake cannot build 'a;b.cpp'"),
         ("--to hip --check k.cu -- -I", "-I needs a value"),
     ],
 )
 def test_a_wrong_command_is_explained(kernel, arguments, message):
     (kernel.parent / "empty").mkdir()
-    (kernel.parent / "none.json").write_text("[]")
+    write(kernel.parent, {"none.json": "[]", "a;b.cpp": ""})
     done = weft_port(*arguments.split())
     assert done.returncode == 2 and message in done.stderr
 

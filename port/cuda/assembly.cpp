@@ -85,7 +85,8 @@ class Assembly {
     const SourceLocation open = function_->getBody()->getBeginLoc();
     const FileSpan brace = unit_.written(open);
     if (!brace) return unit_.replace({}, "", open, "function with PTX registers");
-    brace.file->edits.append(brace.span, brace.text(), " " + prologue_);
+    const std::string margin = indentation_at(brace.file->text, brace.span.begin) + "  ";
+    brace.file->edits.append(brace.span, brace.text(), indent(prologue_, margin));
   }
 
  private:
@@ -107,25 +108,29 @@ class Assembly {
           unit_.written({tokens_[first].getLocation(), tokens_[last].getLocation()});
       const bool is_as_written = is_in_file && own && tokens_[last + 1].getLocation().isFileID();
       source.operands[i].expression = is_as_written ? own.text() : expansions_.text(first, last);
+      const unsigned outputs = statement->getNumOutputs();
+      const Expr* value =
+          i < outputs ? statement->getOutputExpr(i) : statement->getInputExpr(i - outputs);
+      source.operands[i].is_pure = !value->HasSideEffects(*unit_.ast);
     }
     ptx::Lowered lowered = lowering_.lower(source);
     const bool is_needed = needed_.contains(at);
     if (lowered.code.empty() && !is_needed) lowered.code = "weft_ptx::not_migrated()";
     report(statement, lowered, is_needed);
     if (lowered.code.empty() || !check_types(statement) || !check_conditionals(syntax)) return;
-    prologue_ += lowered.prologue;
+    for (const std::string& declaration : lowered.prologue) prologue_ += "\n" + declaration;
+    unit_.assembly_effects[at] = lowered.effects;
     unit_.input.has_ptx = true;
 
     if (is_in_file) {
       const FileSpan where = unit_.written({at, tokens_[syntax.close].getLocation()});
       return unit_.replace(where, with_comments(where, lowered.code), at, "asm");
     }
-    // A macro's definition serves all its uses, so it cannot name the registers of one function.
     FileSpan in_macro = find_in_macro(syntax, source);
-    const ptx::Lowered for_macro = ptx::FunctionLowering().lower(source);
-    if (for_macro.code.empty() || !for_macro.prologue.empty()) in_macro = {};
+    if (in_macro && !fits_macro(source, in_macro)) in_macro = {};
     expansions_.replace(syntax.keyword, syntax.close, lowered.code, !in_macro);
     if (!in_macro) return unit_.project.note_change(unit_.place(at), "asm");
+    const ptx::Lowered for_macro = ptx::FunctionLowering().lower(source);
     std::string code;
     for (const char c :
          indent(for_macro.code, indentation_at(in_macro.file->text, in_macro.span.begin))) {
@@ -209,8 +214,28 @@ class Assembly {
       i = operand.last;
       at = close - 1;
     }
-    for (size_t i = 0; i < expressions.size(); ++i) source.operands[i].expression = expressions[i];
+    for (size_t i = 0; i < expressions.size(); ++i) {
+      // Another use of the macro may pass an expression that is not pure.
+      source.operands[i] = {source.operands[i].constraint, expressions[i]};
+    }
     return {start.file, written.span(first, at - 1)};
+  }
+
+  // A definition serves all its uses, so it cannot name the registers of one function. Nor may a
+  // parameter have the name of anything that the lowering adds, such as `out`.
+  static bool fits_macro(ptx::AsmStatement source, const FileSpan& place) {
+    for (ptx::AsmOperand& operand : source.operands) operand.expression = "0";
+    const ptx::Lowered alone = ptx::FunctionLowering().lower(source);
+    if (alone.code.empty() || !alone.prologue.empty()) return false;
+    const Tokens added(alone.code);
+    const Tokens& written = place.file->tokens;
+    const size_t end = macro_body_start(written, written.index_at(place.span.begin));
+    for (size_t at = end - 1; !written.starts_directive(at - 2); --at) {
+      for (size_t i = 0; written[at].is_word() && i < added.size(); ++i) {
+        if (added[i].text == written[at].text) return false;
+      }
+    }
+    return true;
   }
 
   // The comments between a statement's tokens go before its lowering.

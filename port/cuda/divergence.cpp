@@ -345,13 +345,9 @@ class Interpreter {
     if (mentions(text, {"%tid", "%lane", "atom.", "mma.", "matrix", "elect"}))
       value = Spread::PerLane;
     if (mentions(text, {"%warpid", "%clock", "%globaltimer"})) value |= Spread::PerWarp;
-    if (mentions(text, {"bar.red", "barrier.red"})) {
-      note_barrier(assembly, false);
-      value = Spread::Uniform;
-    } else if (mentions(text, {"bar.sync", "barrier.sync", "bar.cta.sync", "barrier.cta.sync"}) &&
-               !mentions(text, {","})) {
-      note_barrier(assembly, llvm::count(text, ';') <= 1);
-    }
+    if (mentions(text, {"bar.red", "barrier.red"})) value = Spread::Uniform;
+    const ptx::Effects effects = unit_.assembly_effects.lookup(assembly->getAsmLoc());
+    if (effects.has_barrier) note_barrier(assembly, effects.is_plain_barrier);
     for (const Expr* output : assembly->outputs()) store(output, value);
   }
 

@@ -157,10 +157,7 @@ class Progress {
              read->getSubExpr()->getType().isVolatileQualified();
     }
     if (const auto* assembly = dyn_cast<GCCAsmStmt>(part)) {
-      const std::string text = assembly->getAsmString();
-      return llvm::any_of(std::array{"ld.acquire", "ld.relaxed", "ld.volatile", "ld.global.acquire",
-                                     "ld.global.cv", "ld.cv"},
-                          [&](const char* load) { return text.find(load) != text.npos; });
+      return unit_.assembly_effects.lookup(assembly->getAsmLoc()).polls;
     }
     const std::string_view name = callee_name(part);
     if (swaps_constants(part) || is_one_of(name, {"__ldcv", "__ldcg", "__nanosleep"})) return true;

@@ -52,9 +52,7 @@ class Shuffles {
   std::optional<int64_t> mask_of(const Stmt* part) const {
     constexpr int64_t kAllLanes = 0xffffffff;
     if (const auto* assembly = dyn_cast<GCCAsmStmt>(part)) {
-      const std::string text = StringRef(assembly->getAsmString()).lower();
-      const auto has = [&](const char* piece) { return StringRef(text).contains(piece); };
-      if ((has("shfl.sync") || has("vote.sync")) && has("0xffffffff")) return kAllLanes;
+      if (unit_.assembly_effects.lookup(assembly->getAsmLoc()).meets_whole_warp) return kAllLanes;
     }
     const std::string_view name = callee_name(part);
     if (const auto* member = dyn_cast<CXXMemberCallExpr>(part)) {

@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "cuda/project.h"
+#include "ptx/lower.h"
 
 namespace weft::port {
 
@@ -72,6 +73,8 @@ class Unit {
   // The user's, with bodies: templates, their instantiations and lambdas, outer ones first.
   std::vector<const clang::FunctionDecl*> device_functions;
   std::vector<FileSpan> skipped;  // By #if.
+  // By the place of the keyword, once `rewrite_assembly` has run.
+  llvm::DenseMap<clang::SourceLocation, ptx::Effects> assembly_effects;
 
  private:
   llvm::DenseMap<clang::FileID, SourceFile*> files_;

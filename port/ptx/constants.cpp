@@ -80,6 +80,7 @@ Expression read_number(const Token& token) {
     if (number.is_unsigned) text.remove_suffix(1);
     const int base = mark == 'x' ? 16 : mark == 'b' ? 2 : text.starts_with('0') ? 8 : 10;
     is_valid = read_all(text.substr(base == 16 || base == 2 ? 2 : 0), number.value, base);
+    if (base == 16) number.text = text;
     number.is_unsigned |= number.value >> 63 != 0;
   }
   if (!is_valid) {

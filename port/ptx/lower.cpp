@@ -1,7 +1,7 @@
 #include "ptx/lower.h"
 
+#include "ptx/effects.h"
 #include "ptx/error.h"
-#include "ptx/hazards.h"
 #include "ptx/writer.h"
 
 namespace weft::port::ptx {
@@ -56,12 +56,11 @@ Lowered FunctionLowering::lower(const AsmStatement& statement) {
     const std::vector<Step> steps = steps_of(statement, *scopes_, lowered);
     if (std::ranges::any_of(lowered.problems, &Problem::is_error)) return lowered;
     std::ranges::copy(find_hazards(steps), std::back_inserter(lowered.problems));
+    lowered.effects = find_effects(steps);
     lowered.code = write_statement(statement, steps, scopes_->new_variables());
-    Words lasting;
     for (const Variable& variable : scopes_->new_variables()) {
-      if (variable.outlives_statement) lasting.push_back(declaration_of(variable));
+      if (variable.outlives_statement) lowered.prologue.push_back(declaration_of(variable));
     }
-    lowered.prologue = join(lasting, " ");
   } catch (const Error& error) {
     lowered.problems.push_back(problem_of(error));
   }

@@ -13,6 +13,7 @@ namespace weft::port::ptx {
 struct AsmOperand {
   std::string constraint;  // As written: "=r", "+f", "n".
   std::string expression;  // The source text between its parentheses.
+  bool is_pure = false;    // Evaluating it twice changes nothing.
 };
 
 struct AsmStatement {
@@ -29,14 +30,22 @@ struct Problem {
   std::string remedy;
 };
 
+struct Effects {
+  bool has_barrier = false;
+  bool is_plain_barrier = false;  // It is just __syncthreads().
+  bool polls = false;             // A loop around it may wait for another thread.
+  bool meets_whole_warp = false;  // It has a shuffle or a vote of all 32 lanes.
+};
+
 struct Lowered {
   // One statement without its semicolon, or nothing after an error. It may have several lines,
   // indented from column 0, but has no comment and no directive.
   std::string code;
   // Declarations for the start of the function's body: registers that outlive the statement.
-  std::string prologue;
+  Words prologue;
   std::vector<Problem> problems;
   std::vector<Match> forms;  // Of its instructions.
+  Effects effects;
   bool assumes_32_lanes = false;
 };
 

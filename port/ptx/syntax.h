@@ -16,7 +16,7 @@ struct Expression {
   enum class Kind {
     Operand,   // %3: `value` is its number.
     Name,      // `text`.
-    Integer,   // `value`.
+    Integer,   // `value`, and `text` if it is written in hexadecimal.
     Single,    // 0f3f800000: `value` is its bits.
     Double,    // 1.5 or 0d...: `value` is its bits.
     Operator,  // `text`, with one to three parts. Parts that are all numbers have been folded.

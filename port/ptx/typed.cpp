@@ -270,7 +270,9 @@ class Typing {
 
   // Of literals and "n" operands.
   Value constant(const Expression& written) {
-    if (written.kind == Syntax::Integer) return {.code = integer_code(written.value)};
+    if (written.kind == Syntax::Integer) {
+      return {.code = written.text.empty() ? integer_code(written.value) : written.text};
+    }
     if (written.kind == Syntax::Operand && operand_bits(asm_operand(written)) == 0) {
       return {.kind = Value::Kind::Operand, .operand = written.value};
     }

@@ -95,7 +95,7 @@ class Writer {
     use.code = fmt::format("{}{}", prefix_, index);
     if (use.reads + use.writes == 0) {
       lines_.push_back(fmt::format("static_cast<void>({});", operand.expression));
-    } else if (is_direct_ && use.reads + use.writes == 1 && !writes_input) {
+    } else if (is_direct_ && (operand.is_pure || use.reads + use.writes == 1) && !writes_input) {
       use.code = expression;
     } else if (!is_output(operand)) {
       lines_.push_back(fmt::format("{}{} {} = weft_ptx::bits({});", writes_input ? "" : "const ",

@@ -189,6 +189,19 @@ __global__ void k(int* p, int x, double wide) {
 #endif
       : "=r"(x) : "l"(p));
 }
+__global__ void among_threads(int* p, int x) {
+  do {  // warning: spin-wait
+    asm volatile("ld.global.sys.relaxed.b32 %0, [%1];" : "=r"(x) : "l"(p));
+  } while (x == 0);
+  if (threadIdx.x % 2) {
+    asm volatile("shfl.idx.sync.b32 %0, %0, 0, 31, -1;" : "+r"(x));  // error: other arm
+  } else {
+    asm volatile("shfl.idx.sync.b32 %0, %0, 1, 31, -1;" : "+r"(x));
+  }
+  if (threadIdx.x < 64) {
+    asm volatile("st.b32 [%0], %1; bar.sync 0;" ::"l"(p), "r"(x));  // error: barrier
+  }
+}
 """
     check_marks(tmp_path, "sycl", text)
 
@@ -200,6 +213,7 @@ __global__ void k(int* p) {
   COUNT_BITS(p[0], p[1]);
   asm("brev.b32 %0, %1;"  // Mirrors it.
       : "=r"(p[2]) : "r"(p[3]));
+  asm("xor.b32 %0, %0, 0x80;" : "+r"(p[4]));
 }
 """)
     migrate("hip", tmp_path / "out", tmp_path / "k.cu")
@@ -212,6 +226,7 @@ __global__ void k(int* p) {
   COUNT_BITS(p[0], p[1]);
   // Mirrors it.
   weft_ptx::out(p[2]) = weft_ptx::brev<"b32">(p[3]);
+  weft_ptx::out(p[4]) = weft_ptx::bit_xor<"b32">(p[4], 0x80);
 }
 """)
     )

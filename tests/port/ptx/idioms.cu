@@ -41,6 +41,7 @@ DEFINE_STEP(add_last, addc)
 #define ROTATE(x, n) asm("shf.l.wrap.b32 %0, %0, %0, " #n ";" : "+r"(x))
 #define SWAP_WORDS(x) \
   asm("{ .reg .b32 lo, hi; mov.b64 {lo, hi}, %0; mov.b64 %0, {hi, lo}; }" : "+l"(x))
+#define LOW_BITS(out, in, bits) asm("bfe.u32 %0, %1, 0, %2;" : "=r"(out) : "r"(in), "r"(bits))
 #define TWICE(statement) \
   statement;             \
   statement
@@ -91,6 +92,20 @@ struct Numbers : LiteralFamily {
       u32 low, high;
       SPLIT_TWICE(low, high, 0x500000000ull + thread);
       expect(p, low + high, thread + 5, MAJORITY(0xf0u, 0xccu, 0xaau), 0xe8);
+    }
+    if (p.selects("bfe.u32 in a macro whose parameters have everyday names")) {
+      u32 low;
+      LOW_BITS(low, thread, 3);
+      expect(p, low, thread % 8);
+    }
+    if (p.selects("shf.l.wrap.b32 and mov.b64 in macros, of operands with side effects")) {
+      u32 words[2] = {1, 2};
+      u64 pairs[2] = {3, 4};
+      int turns = 0;
+      int swaps = 0;
+      ROTATE(words[turns++], 8);
+      SWAP_WORDS(pairs[swaps++]);
+      expect(p, words[0] + words[1] + turns, 259, pairs[0] + pairs[1] + swaps, 0x300000005);
     }
     if (p.selects("prmt.b32 in a function for both host and device")) {
       expect(p, with_bytes_reversed(0x11223300 + thread), 0x00332211 + (thread << 24));
@@ -218,10 +233,24 @@ struct Tiles : LiteralFamily {
   }
 };
 
+// The threads that return must not keep the others from the barrier.
+struct EarlyReturn : LiteralFamily {
+  static __device__ void run(Probe& p) {
+    __shared__ u32 slots[kBlock];
+    if (!p.selects("bar.sync after some threads have returned")) return;
+    expect(p, 0, 0);
+    if (p.thread >= 100) return;
+    slots[p.thread] = 3 * p.thread;
+    asm volatile("bar.sync 0;" ::: "memory");
+    expect(p, slots[99 - p.thread], 3 * (99 - p.thread));
+  }
+};
+
 int main(int argc, char** argv) {
   Suite suite(argc, argv);
   suite.check<Numbers>();
   suite.check<Tiles>();
+  suite.check<EarlyReturn>();
   if (with_bytes_reversed(argc) != static_cast<u32>(argc) << 24) return 1;
   return suite.finish();
 }

@@ -1,4 +1,4 @@
-// Control flow inside a statement that NVIDIA's GPUs run, but that may hang the targets.
+// How a statement deals with other threads.
 #pragma once
 
 #include <vector>
@@ -7,6 +7,9 @@
 
 namespace weft::port::ptx {
 
+Effects find_effects(const std::vector<Step>& steps);
+
+// Control flow that NVIDIA's GPUs run, but that may hang the targets.
 std::vector<Problem> find_hazards(const std::vector<Step>& steps);
 
 }  // namespace weft::port::ptx

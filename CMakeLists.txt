@@ -29,13 +29,14 @@ find_package(PkgConfig REQUIRED)
 include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
+add_subdirectory(port)
+
 # Each folder may include only from those that it names in USES, which stand above it here.
 foreach(layer base formats text cache backend model sampling grammar config engine http server
               cli)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(examples)
-add_subdirectory(port)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

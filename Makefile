@@ -36,7 +36,7 @@ test: unit-test python-test lint
 release-setup:
 	@scripts/setup.sh build test
 	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON \
-		$(call for_gpus,$(GPUS)) >/dev/null
+		$(call for_gpus,$(GPUS)) -DWEFT_HIP_ARCHITECTURES='gfx90a;gfx1030' >/dev/null
 
 test-setup: release-setup
 	@cmake --preset sanitize --log-level=WARNING >/dev/null
@@ -61,6 +61,14 @@ port:
 
 port-bench: port
 	python3 bench/port.py $(ARGS)
+
+# The program and a module for AMD's or Intel's GPUs. AMD_GPUS names others than this machine's.
+.PHONY: hip sycl
+hip sycl: build
+	@scripts/setup.sh port $@
+	@cmake --preset release --log-level=WARNING -DWEFT_$(if $(filter hip,$@),HIP,SYCL)=ON \
+		-DWEFT_HIP_ARCHITECTURES='$(subst $() ,;,$(AMD_GPUS))' >&2
+	@$(BUILD) --target weft-$@ >&2
 
 python-test: test-setup race-build
 	$(BUILD)

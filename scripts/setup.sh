@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each stage named: build, port, test, peer. Safe to run again.
+# Installs what is missing for each stage named: build, port, hip, sycl, test, peer. Safe to repeat.
 # Companions live outside the checkout, in WEFT_DEPS, so that every clone shares them.
 set -euo pipefail
 
@@ -14,8 +14,9 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
-  libboost-context1.81-dev hipcc libamdhip64-dev rocm-device-libs
+  libboost-context1.81-dev
 )
+hip_packages=(hipcc libamdhip64-dev rocm-device-libs)
 port_packages=(clang-22 libclang-22-dev libclang-cpp22-dev llvm-22-dev)
 
 say() { echo "setup: $*" >&2; }
@@ -91,7 +92,8 @@ install_cuda() {
 install_sycl() {
   local pins
   pins=$(awk '$1 == "conda" { print $2 "=" $3 }' "$root/dependencies.txt")
-  if command -v icpx >/dev/null || is_current "$deps/sycl" "$pins"; then return; fi
+  if command -v icpx >/dev/null; then return; fi
+  if is_current "$deps/sycl" "$pins"; then install_tbb; return; fi
   if [ "$(uname -m)" != x86_64 ]; then
     say "icpx is only for x86-64, so the SYCL tests will be skipped"
     return
@@ -106,6 +108,20 @@ install_sycl() {
   xargs micromamba create --quiet --yes --prefix "$deps/sycl" --override-channels \
     --channel conda-forge <<<"$pins" >&2
   echo "$pins" >"$deps/sycl/.stamp"
+  install_tbb
+}
+
+# The CPU device runs on TBB. conda-forge's needs a newer libstdc++ than the one that `weft` has
+# loaded by then, so Intel's own build takes its place.
+install_tbb() {
+  local pin folder=$deps/sycl/tbb
+  pin=$(awk '$1 == "sycl" { print $2 "==" $3 }' "$root/dependencies.txt")
+  is_current "$folder" "$pin" && return
+  rm -rf "$folder"
+  /usr/bin/python3 -m venv "$folder"
+  "$folder/bin/pip" install --quiet --no-deps "$pin" >&2
+  ln -sf ../tbb/lib/libtbb.so.12 "$deps/sycl/lib/libtbb.so.12"
+  echo "$pin" >"$folder/.stamp"
 }
 
 # unpack_source PACKAGE PATH NAME puts that path of a PyPI source package in $deps/NAME.
@@ -173,15 +189,17 @@ for stage in "$@"; do
       install_debian "${port_packages[@]}"
       install_cuda
       ;;
+    hip) command -v hipcc /opt/rocm/bin/hipcc >/dev/null || install_debian "${hip_packages[@]}" ;;
+    sycl) install_sycl ;;
     test)
       install_debian "${port_packages[@]}"
-      install_debian "${test_packages[@]}"
+      install_debian "${test_packages[@]}" "${hip_packages[@]}"
       install_python
       install_cuda
       install_sycl
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;
-    *) say "unknown stage '$stage'; the stages are build, port, test and peer"; exit 2 ;;
+    *) say "unknown stage '$stage'; the stages are build, port, hip, sycl, test and peer"; exit 2 ;;
   esac
 done

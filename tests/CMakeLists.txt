@@ -17,7 +17,8 @@ function(weft_test name)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
   # The others are tests of the CPU, also where `auto` would find a GPU.
   if(NOT name STREQUAL "gpu_cuda")
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
+    set_tests_properties(${name} PROPERTIES
+                         ENVIRONMENT "CUDA_VISIBLE_DEVICES=;HIP_VISIBLE_DEVICES=")
   endif()
 endfunction()
 

@@ -12,7 +12,7 @@ os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # So that "auto" is the CPU. The tests of GPUs name their back end, and show it the devices again.
 os.environ.setdefault("WEFT_TEST_CUDA_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
 
 _figures = {}
 

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 import torch
-from gpus import GPUS, PLAIN_GPUS, cases, kl_over_likeliest
+from gpus import GPUS, PLAIN_GPUS, SYCL_GPUS, cases, kl_over_likeliest
 from logits import LIMITS, mean_kl, reference_logits, weft_logits
 from tiny_models import RECIPES, TOKENS, save
 
@@ -99,7 +99,9 @@ def answer_together(gpu, tiny, name, **options):
     return result, max(distances)
 
 
-@pytest.mark.parametrize(("gpu", "name"), cases(RECIPES, RECIPES), ids=str)
+@pytest.mark.parametrize(
+    ("gpu", "name"), cases(VARIED, RECIPES) + cases(RECIPES, [], SYCL_GPUS), ids=str
+)
 def test_replies_agree_with_windows_scratch_reuse_drafts_and_padding_on(gpu, name, tiny, record):
     counts, measured = answer_together(gpu, tiny, name, drafts=3)
     assert record(f"KL, tiny models' replies (worst), {gpu}", measured) < LIMITS["auto"]
@@ -115,7 +117,7 @@ def test_replies_agree_when_steps_are_planned_ahead(gpu, name, tiny, record):
     assert counts["overlapped_steps"] > 0 and counts["graph_steps"] > 0
 
 
-@pytest.mark.parametrize(("gpu", "name"), cases(["qwen3.5-moe"], VARIED), ids=str)
+@pytest.mark.parametrize(("gpu", "name"), cases(["qwen3.5-moe"], VARIED, GPUS + SYCL_GPUS), ids=str)
 def test_replies_agree_when_the_model_is_split(gpu, name, tiny, record):
     counts, measured = answer_together(gpu, tiny, name, drafts=3, gpu_layers=1)
     assert record(f"KL, tiny models' replies (worst), {gpu}, split", measured) < LIMITS["auto"]

@@ -1,4 +1,5 @@
-"""The GPUs that whole models are tested on: the emulator, and a real one where there is one.
+"""The GPUs that whole models are tested on: the emulator, SYCL's CPU device, and a real one where
+there is one.
 
 WEFT_TEST_GPUS chooses among them, as in "cuda" or "emulated,cuda"."""
 
@@ -15,6 +16,26 @@ from locations import BIN
 # conftest.py hides the GPU, so that "auto" is the CPU in every other test.
 SHOWN = {"CUDA_VISIBLE_DEVICES": os.environ.get("WEFT_TEST_CUDA_DEVICES", "0")}
 
+# SYCL compiles a kernel at its first launch, and the tests share what it has compiled.
+SYCL_CPU = {
+    "ONEAPI_DEVICE_SELECTOR": "opencl:cpu",
+    "SYCL_CACHE_PERSISTENT": "1",
+    "SYCL_CACHE_DIR": str(BIN.parent / "sycl-cache"),
+}
+# Optimising a kernel takes that device far longer than a test runs it.
+SYCL_UNOPTIMISED = {
+    "SYCL_PROGRAM_COMPILE_OPTIONS": "-cl-opt-disable",
+    "CL_CONFIG_CPU_O0_VECTORIZATION": "1",
+}
+
+
+def need_module(name):
+    from porting import need  # A GPU bundle has no weft-port.
+
+    module = BIN.parent / "lib" / f"libweft-{name}.so"
+    need(module.exists(), f"{module.name} is not built; `make {name}` builds it")
+    return module
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -27,11 +48,16 @@ class Gpu:
 
     @property
     def is_real(self):
-        return self.backend != "emulated"
+        return self.backend not in ("emulated", "sycl")
 
     @property
     def environment(self):
         units = {"WEFT_GPU_MATRIX_UNITS": "none"} if self.plain else {}
+        if self.backend == "sycl":
+            need_module("sycl")
+            # Its default, plain kernels at 32 lanes, runs just as it does for a user.
+            units = SYCL_CPU | ({} if self.plain else {"WEFT_GPU_MATRIX_UNITS": "warp"})
+            units |= {} if self == SYCL else SYCL_UNOPTIMISED
         return SHOWN | units | {"WEFT_WARP_SIZE": str(self.lanes), "WEFT_LOG": "info"}
 
     def assert_ran(self, log):
@@ -69,19 +95,21 @@ def chosen_backends():
     if named := os.environ.get("WEFT_TEST_GPUS"):
         return named.split(",")
     has_cuda = Path("/dev/nvidiactl").exists() and (BIN.parent / "lib/libweft-cuda.so").exists()
-    return ["emulated", "cuda"] if has_cuda else ["emulated"]
+    return ["emulated", "sycl", *(["cuda"] if has_cuda else [])]
 
 
-def plain_forms(gpu):
-    return [Gpu(gpu.backend, lanes, True) for lanes in ([32] if gpu.is_real else [16, 32, 64])]
+def plain_forms(backend):
+    return [Gpu(backend, lanes, True) for lanes in ([16, 32, 64] if backend == "sycl" else [32])]
 
 
-GPUS = [Gpu(backend) for backend in chosen_backends()]
-PLAIN_GPUS = [form for gpu in GPUS for form in plain_forms(gpu)]
+SYCL = Gpu("sycl", plain=True)
+GPUS = [Gpu(backend) for backend in chosen_backends() if backend != "sycl"]
+SYCL_GPUS = [SYCL] if "sycl" in chosen_backends() else []
+PLAIN_GPUS = [gpu for name in chosen_backends() if name != "emulated" for gpu in plain_forms(name)]
 
 
 def cases(everywhere, on_real_gpus, gpus=GPUS):
-    """Pairs of a GPU and a case. The emulator is slow, so it gets only the first list."""
+    """Pairs of a GPU and a case. Those on the CPU are slow, and get only the first list."""
     return [(gpu, case) for gpu in gpus for case in (on_real_gpus if gpu.is_real else everywhere)]
 
 

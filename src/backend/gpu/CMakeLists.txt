@@ -1,6 +1,6 @@
 # The host's side, which knows no vendor's runtime.
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM host_sources ${CMAKE_CURRENT_SOURCE_DIR}/module.cpp)
+list(FILTER host_sources EXCLUDE REGEX "/gpu/(module.cpp|ported/[^/]*)$")
 add_library(weft_gpu_host OBJECT ${host_sources})
 target_link_libraries(weft_gpu_host PUBLIC weft_backend)
 
@@ -15,6 +15,7 @@ function(weft_gpu_module name library)
   set_target_properties(weft-${name} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 
+add_subdirectory(ported)
 if(NOT WEFT_CUDA)
   return()
 endif()

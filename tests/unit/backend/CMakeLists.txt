@@ -10,3 +10,6 @@ weft_test(gpu_emulated cases/emulated.cpp gpu/settings_test.cpp
 if(WEFT_CUDA)
   weft_test(gpu_cuda cases/cuda.cpp gpu/settings_test.cpp LINKS conformance weft_gpu_cuda)
 endif()
+if(TARGET weft_gpu_sycl)
+  add_subdirectory(sycl)
+endif()

@@ -1,4 +1,4 @@
-// What the runtime API says about a device.
+// What the runtime API says about a device and about a kernel.
 #pragma once
 
 #include <cstddef>
@@ -40,6 +40,12 @@ struct cudaDeviceProp {
   size_t textureAlignment, texturePitchAlignment, surfaceAlignment;
   int maxTexture1D, maxTexture2D[2], maxTexture3D[3];
   int maxTexture1DLayered[2], maxTexture2DLayered[3];
+};
+
+struct cudaFuncAttributes {
+  size_t sharedSizeBytes, constSizeBytes, localSizeBytes;
+  int maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA;
+  int maxDynamicSharedSizeBytes, preferredShmemCarveout;
 };
 
 #define WEFT_PORT_ATTRIBUTES(X)                                                                \

@@ -19,10 +19,12 @@ void queue_copy(const Device& device, void* to, const void* from, size_t bytes,
 #ifdef WEFT_PORT
 
 std::string why_no_device(cudaError_t status) {
+  if (status != cudaErrorNoDevice) return cudaGetErrorString(status);
 #ifdef __HIP__
-  if (status == cudaErrorNoDevice) return "ROCm finds no AMD GPU; it needs access to /dev/kfd";
+  return "ROCm finds no AMD GPU; it needs access to /dev/kfd";
+#else
+  return "SYCL finds no device; an Intel GPU needs its Level Zero or OpenCL driver";
 #endif
-  return cudaGetErrorString(status);
 }
 
 void ask_for_warps_of(int width) {

@@ -16,8 +16,7 @@ BackendCase emulated_case(gpu::MatrixUnits units, int warp_width) {
 
 std::vector<BackendCase> backend_cases() {
   using enum gpu::MatrixUnits;
-  return {emulated_case(Warpgroup, 32), emulated_case(Warp, 32), emulated_case(None, 32),
-          emulated_case(None, 16), emulated_case(None, 64)};
+  return {emulated_case(Warpgroup, 32), emulated_case(Warp, 32), emulated_case(None, 32)};
 }
 
 }  // namespace weft

@@ -6,9 +6,9 @@
 #include "streams.h"
 
 #include "../../common/launch_config.h"
+#include "../../common/properties.h"
 
 #define cudaFuncAttribute hipFuncAttribute
-#define cudaFuncAttributes hipFuncAttributes
 #define cudaFuncAttributeMaxDynamicSharedMemorySize hipFuncAttributeMaxDynamicSharedMemorySize
 #define cudaFuncAttributePreferredSharedMemoryCarveout hipFuncAttributePreferredSharedMemoryCarveout
 
@@ -49,10 +49,20 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes,
                                          weft_port::detail::KernelName kernel) {
-  const hipError_t status = hipFuncGetAttributes(attributes, kernel.address);
-  if (status == hipSuccess)
-    attributes->ptxVersion = attributes->binaryVersion = WEFT_PORT_CUDA_ARCH / 10;
-  return status;
+  if (attributes == nullptr) return hipErrorInvalidValue;
+  hipFuncAttributes hip{};
+  if (const hipError_t status = hipFuncGetAttributes(&hip, kernel.address)) return status;
+  *attributes = {.sharedSizeBytes = hip.sharedSizeBytes,
+                 .constSizeBytes = hip.constSizeBytes,
+                 .localSizeBytes = hip.localSizeBytes,
+                 .maxThreadsPerBlock = hip.maxThreadsPerBlock,
+                 .numRegs = hip.numRegs,
+                 .ptxVersion = WEFT_PORT_CUDA_ARCH / 10,
+                 .binaryVersion = WEFT_PORT_CUDA_ARCH / 10,
+                 .cacheModeCA = hip.cacheModeCA,
+                 .maxDynamicSharedSizeBytes = hip.maxDynamicSharedSizeBytes,
+                 .preferredShmemCarveout = hip.preferredShmemCarveout};
+  return hipSuccess;
 }
 
 inline cudaError_t cudaFuncSetAttribute(weft_port::detail::KernelName kernel,

@@ -5,13 +5,6 @@
 
 #include "../../common/launch_config.h"
 
-// SYCL tells neither a kernel's registers nor its static shared memory, so those are 0.
-struct cudaFuncAttributes {
-  size_t sharedSizeBytes, constSizeBytes, localSizeBytes;
-  int maxThreadsPerBlock, numRegs, ptxVersion, binaryVersion, cacheModeCA;
-  int maxDynamicSharedSizeBytes, preferredShmemCarveout;
-};
-
 enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
   cudaFuncAttributePreferredSharedMemoryCarveout,
@@ -70,6 +63,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
   return launch.status;
 }
 
+// SYCL tells neither a kernel's registers nor its static shared memory, so those are 0.
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes,
                                          weft_port::detail::KernelName kernel) {
   using namespace weft_port::detail;

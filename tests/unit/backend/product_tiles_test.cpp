@@ -41,6 +41,26 @@ TEST_P(GpuConformance, EveryWeightOfEveryFormatIsInItsPlaceAndRoundedAtMostOnce)
   }
 }
 
+// A block's minimum is its largest weight in size, so rounding it would swamp the small ones.
+TEST_P(GpuConformance, AMinimumsRoundingDoesNotReachTheWeightsNearZero) {
+  constexpr int kRows = 64;
+  constexpr int kColumns = 256;
+  Device device(GetParam());
+  const Floats values = random.floats(kRows * kColumns);
+  const TestMatrix matrix = kept_as(float_matrix(F32, kColumns, values), Q4_K);
+  const Projection project(device, matrix);
+  for (const int tokens : {8, 64}) {
+    Floats in(tokens * kColumns);
+    for (int token = 0; token < tokens; ++token) in[token * kColumns + token] = 1;
+    const Floats out = project(in);
+    for (int i = 0; i < tokens * kRows; ++i) {
+      const float weight = matrix.weights[i % kRows * kColumns + i / kRows];
+      constexpr float kLargestStep = 2.0f / 14;
+      ASSERT_NEAR(out[i], weight, 0x1p-7f * (std::abs(weight) + kLargestStep)) << tokens;
+    }
+  }
+}
+
 struct Shape {
   int tokens;
   int rows;

@@ -48,7 +48,7 @@ void write_scales(DType type, float scale, float min_scale, std::string& block) 
   if (fields.min_scale >= 0) std::memcpy(&block[fields.min_scale], &halves[1], 2);
 }
 
-// A weight is step * value + minimum, and the step, the minimum and the sum are each rounded.
+// A weight is step * value + minimum. This allows for rounding the step, the minimum and the sum.
 std::vector<float> rounding_errors(DType type, std::string blocks, std::span<const float> weights) {
   if (!is_quantized(type)) return {};
   std::vector<float> minimums(weights.size());

@@ -129,6 +129,27 @@ __device__ inline uint32_t value_pair(const PackedFormat& format, const Run<C>& 
   return fma_halves<Half::BF16>(k128 + format.offset * 0x10001, kMinusOne, codes);
 }
 
+// weight = step * (code_pair - zero) + rest, each a pair of bf16.
+struct RoundedSteps {
+  uint32_t zero;
+  uint32_t step;
+  uint32_t rest;
+};
+
+// Codes count from the one whose weight is nearest 0. From the minimum, a small weight would be the
+// difference of two large rounded numbers.
+template <Codes C>
+__device__ inline RoundedSteps round_steps(const PackedFormat& format, float step, float min) {
+  const auto twice = [](float value) { return pack_halves<Half::BF16>(value, value); };
+  const bool has_min = has<C, Scales::F16WithMin>(format) ||
+                       has<C, Scales::SubScaleAndMin>(format) || has<C, Scales::Nibbles>(format);
+  if (!has_min) return {k128 + format.offset * 0x10001, twice(step), 0};
+  const float code = __fdividef(-min, step);
+  const uint32_t zero = twice(code > 0 && code < 127 ? 128 + code : 128);
+  const float zero_code = unpack_halves<Half::BF16>(zero).x - 128;
+  return {zero, twice(step), twice(fmaf(zero_code, step, min))};
+}
+
 // A thread's share of a tile's piece.
 template <Codes C>
 struct TilePiece {
@@ -142,12 +163,12 @@ struct TilePiece {
         const Steps steps = steps_of(format, runs[strip], lane);
 #pragma unroll
         for (int half = 0; half < 2; ++half) {
-          const uint32_t step = pack_halves<Half::BF16>(steps.step[half], steps.step[half]);
-          const uint32_t min = pack_halves<Half::BF16>(steps.min[half], steps.min[half]);
+          const auto [zero, step, rest] = round_steps<C>(format, steps.step[half], steps.min[half]);
 #pragma unroll
           for (int pair = 8 * half; pair < 8 * half + 8; ++pair) {
-            operands[pair / 2][pair % 2 * 2 + strip] =
-                fma_halves<Half::BF16>(value_pair(format, runs[strip], pair), step, min);
+            uint32_t values = code_pair(format, runs[strip], pair);
+            if constexpr (!is_signed(C)) values = fma_halves<Half::BF16>(zero, kMinusOne, values);
+            operands[pair / 2][pair % 2 * 2 + strip] = fma_halves<Half::BF16>(values, step, rest);
           }
         }
       } else {

@@ -80,8 +80,9 @@ lint: test-setup
 format: test-setup
 	scripts/lint.sh --format
 
-bench: build
-	@scripts/setup.sh test peer
+bench: release-setup
+	@scripts/setup.sh peer
+	$(BUILD) --target weft logits_probe gpu_bench
 	$(PYTHON) bench/compare.py $(ARGS)
 
 soak: build

@@ -9,13 +9,19 @@ import os
 import statistics
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+import chart
+import divergence
+import headline
 import perplexity
+import row_counts
 import serving_load
 import shortcuts
 import speed
+import tokenizing
 from clients import Run
-from models import WEFT, Model, run
+from models import ROOT, WEFT, Model, run
 
 DEFAULT_MODELS = ["360M:BF16", "360M:Q8_0", "360M:Q4_0", "1.7B:Q4_K_M"]
 DEFAULT_OWN_MODELS = ["360M:Q8_0"]
@@ -27,6 +33,9 @@ MAX_SCHEDULING_SHARE = 0.02
 MAX_HTTP_COST = 0.03
 MIN_SPEED_RATIO = 1.0
 MAX_PERPLEXITY_RATIO = 1.005
+MAX_KL_RATIO = 1.1
+MAX_FALL = 0.05  # The noise of these times.
+MAX_CLIFF = 0.1
 MEGABYTE = 1e6
 
 Rows = Iterator[tuple[list[str], bool]]
@@ -37,21 +46,38 @@ def describe_ratios(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
+def comparison_cells(result: speed.Comparison) -> list[str]:
+    rates = [f"{statistics.median(rates):.4g}" for rates in (result.weft, result.peer)]
+    return [*rates, describe_ratios(result.ratios)]
+
+
 def speed_rows(model: Model, options: argparse.Namespace) -> Rows:
-    for phase in speed.PHASES:
-        result = speed.compare(model, phase, options.threads, options.pairs)
-        cells = [
-            phase,
-            f"{statistics.median(result.weft):.1f}",
-            f"{statistics.median(result.peer):.1f}",
-            describe_ratios(result.ratios),
-            f"`{result.flags}`",
-        ]
-        yield cells, result.ratio >= MIN_SPEED_RATIO
+    for result in headline.results(model, options.threads, options.pairs):
+        comparison = result.comparison
+        options.bars.append(chart.Bar(f"{model}, {result.name}", comparison.ratios, result.target))
+        cells = [*comparison_cells(comparison), str(result.target), result.note]
+        yield [result.name, *cells, f"`{comparison.flags}`"], result.met
+    ours, theirs = divergence.mean_kls(model, options.threads)
+    cells = [f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}", f"under {MAX_KL_RATIO}"]
+    yield ["KL from float32", *cells, "", ""], ours <= MAX_KL_RATIO * theirs
+
+
+def tokenizing_rows(model: Model, options: argparse.Namespace) -> Rows:
+    for name, text in tokenizing.texts().items():
+        result = tokenizing.compare(model, text, options.pairs)
+        yield [name, *comparison_cells(result)], result.ratio >= 1
+
+
+def row_count_rows() -> Rows:
+    for name, case in row_counts.cases().items():
+        times = row_counts.milliseconds(case)
+        fall, cliff = row_counts.worst_fall_and_cliff(times)
+        cells = [f"{times[rows]:.3g}" for rows in row_counts.SHOWN_ROWS]
+        yield [name, *cells, f"{fall:.0%}", f"{cliff:.0%}"], fall <= MAX_FALL and cliff <= MAX_CLIFF
 
 
 def memory_rows(model: Model, options: argparse.Namespace) -> Rows:
-    result = speed.weft_bench(model, 512, 64, options.threads)
+    result = speed.weft_bench(model, speed.Work("both", 512, 64), options.threads)
     weights, cache = model.file().stat().st_size, result["cache_bytes"]
     peak = result["peak_memory_bytes"]
     limit = (weights + cache) * 1.15 + 100 * MEGABYTE
@@ -110,7 +136,8 @@ def server_cells(runs: list[Run]) -> list[str]:
 def serving_rows(model: Model, options: argparse.Namespace) -> Rows:
     pairs = (options.pairs + 1) // 2  # These runs are long.
     for system_words in serving_load.SYSTEM_WORDS:
-        flags = serving_load.best_peer_flags(model, options.threads, system_words)
+        tuning = serving_load.Load(serving_load.TUNING_CLIENTS, system_words)
+        flags = serving_load.best_peer_flags(model, options.threads, tuning)
         for clients in options.clients:
             load = serving_load.Load(clients, system_words)
             ours, theirs = serving_load.compare(model, options.threads, load, flags, pairs)
@@ -137,6 +164,8 @@ def http_rows(model: Model, options: argparse.Namespace) -> Rows:
         yield [str(clients), *rates, *costs], cost < MAX_HTTP_COST
 
 
+SPEED_HEADINGS = ["Work", "Weft", "llama.cpp", "Ratio (range)", "Target", "", "Its best flags"]
+ROW_COUNT_HEADINGS = ["Milliseconds for rows:", *map(str, row_counts.SHOWN_ROWS), "Fall", "Cliff"]
 SERVING_HEADINGS = [
     *("Clients", "System prompt", "Server", "First token, ms (p50; p99)", "Between tokens"),
     *("Prompt cached", "Tokens/s", "Ratio (range)"),
@@ -146,7 +175,8 @@ HTTP_HEADINGS = [
     *("Serve over bench (range)", "Cost", "Of it, HTTP"),
 ]
 TABLES = {
-    "speed": (speed_rows, ["Work", "Weft", "llama.cpp", "Ratio (range)", "Its best flags"]),
+    "speed": (speed_rows, SPEED_HEADINGS),
+    "tokenizing": (tokenizing_rows, ["Text", "Weft, MB/s", "`tokenizers`", "Ratio (range)"]),
     "memory": (memory_rows, ["File, MB", "Cache", "Peak", "Limit"]),
     "perplexity": (perplexity_rows, ["Weft", "llama.cpp", "Difference"]),
     "int8-cache": (int8_cache_rows, ["Perplexity, f16", "int8", "Difference"]),
@@ -155,8 +185,8 @@ TABLES = {
     "serving": (serving_rows, SERVING_HEADINGS),
     "http-cost": (http_rows, HTTP_HEADINGS),
 }
-OWN_TABLES = ["int8-cache", "drafts", "scheduling"]
-"""These set Weft against itself, and by default on one model."""
+OWN_TABLES = ["tokenizing", "int8-cache", "drafts", "scheduling"]
+"""These run one model by default."""
 SERVED_TABLES = ["serving", "http-cost"]
 """These run the smallest model by default: the faster the model, the more the server shows."""
 
@@ -165,36 +195,60 @@ def print_row(cells: list[str]) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
+def print_table(title: str, headings: list[str], rows: Rows) -> bool:
+    """Returns whether all rows met their targets."""
+    print(f"\n{title.capitalize()}\n")
+    print_row(headings)
+    print_row(["---"] * len(headings))
+    all_met = True
+    for (first, *rest), met in rows:
+        print_row([first + ("" if met else " (MISSED)"), *rest])
+        all_met &= met
+    return all_met
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", metavar="SIZE:TYPE")
-    parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
+    tables = [*TABLES, "rows"]
+    parser.add_argument("--tables", nargs="+", default=tables, choices=tables)
+    parser.add_argument("--chart", type=Path, default=ROOT / "build" / "speed.svg")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5, help="alternating runs for each ratio")
     parser.add_argument("--chunks", type=int, default=20, help="of 512 tokens, for perplexity")
     parser.add_argument("--clients", type=int, nargs="+", default=serving_load.CLIENTS)
     options = parser.parse_args()
+    options.bars = []
 
     def models_for(table: str) -> list[Model]:
         default = DEFAULT_OWN_MODELS if table in OWN_TABLES else DEFAULT_MODELS
         if table in SERVED_TABLES:
             default = DEFAULT_SERVED_MODELS
+        if table == "speed":
+            default = headline.MODELS
         return [Model.parse(name) for name in options.models or default]
 
-    for table in options.tables:
+    chosen = [table for table in options.tables if table in TABLES]
+    for table in chosen:
         for model in models_for(table):
             model.file()
-    print(run(WEFT, "info", "--threads", options.threads).stdout.split("\n\n")[0])
+    device = run(WEFT, "info", "--threads", options.threads).stdout.split("\n\n")[0]
+    print(device)
     all_met = True
-    for table in options.tables:
-        rows, headings = TABLES[table]
-        print(f"\n{table.capitalize()}\n")
-        print_row(["SmolLM2", *headings])
-        print_row(["---"] * (len(headings) + 1))
-        for model in models_for(table):
-            for cells, met in rows(model, options):
-                print_row([str(model) + ("" if met else " (MISSED)"), *cells])
-                all_met &= met
+    for table in chosen:
+        rows_of, headings = TABLES[table]
+        rows = (
+            ([str(model), *cells], met)
+            for model in models_for(table)
+            for cells, met in rows_of(model, options)
+        )
+        all_met &= print_table(table, ["SmolLM2", *headings], rows)
+    if "rows" in options.tables:
+        all_met &= print_table("rows", ROW_COUNT_HEADINGS, row_count_rows())
+    if options.bars:
+        title = f"Weft's speed over llama.cpp's, on SmolLM2. {device[device.index('cpu (') :]}"
+        options.chart.write_text(chart.draw(title.splitlines()[0], options.bars))
+        print(f"\nThe chart is {options.chart}")
     return 0 if all_met else 1
 
 

@@ -39,6 +39,9 @@ class Model:
     def __str__(self) -> str:
         return f"{self.size} {self.weights}"
 
+    def published_folder(self) -> str:
+        return run(WEFT, "pull", f"HuggingFaceTB/SmolLM2-{self.size}-Instruct").stdout.strip()
+
     def file(self) -> Path:
         """The file, made on first use."""
         path = DEPS / "models" / f"SmolLM2-{self.size}-{self.weights}.gguf"
@@ -48,7 +51,7 @@ class Model:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
         if self.weights == "BF16":
-            folder = run(WEFT, "pull", f"HuggingFaceTB/SmolLM2-{self.size}-Instruct").stdout.strip()
+            folder = self.published_folder()
             converter = LLAMA_CPP / "convert_hf_to_gguf.py"
             run(sys.executable, converter, folder, "--outtype", "bf16", "--outfile", partial)
         else:

@@ -13,12 +13,16 @@ TEXTS = [Path("/usr/share/common-licenses", name) for name in ("GPL-3", "GFDL-1.
 """English prose that every Debian system has."""
 
 
+def prose() -> str:
+    """Without its line breaks and indents, on which the two tokenizers need not agree."""
+    return " ".join(word for path in TEXTS for word in path.read_text().split())
+
+
 @contextlib.contextmanager
 def _options(threads: int, chunks: int) -> Iterator[list[object]]:
     """Flags that both engines take."""
     with tempfile.NamedTemporaryFile("w") as text:
-        # Without its line breaks and indents, on which the two tokenizers need not agree.
-        text.write(" ".join(word for path in TEXTS for word in path.read_text().split()))
+        text.write(prose())
         text.flush()
         yield ["-f", text.name, "-c", 512, "--chunks", chunks, "-t", threads]
 

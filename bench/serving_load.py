@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import servers
+import speed
 from clients import Json, Run, run_clients
 from models import WEFT, Model, run
 from shortcuts import time_generate
@@ -21,7 +22,7 @@ WORDS = (
     "doctor island kitchen music ocean paper queen road school table village water"
 )
 """Common enough to be a token each."""
-PEER_FLAGS = [f"-fa {fa} {cache}" for fa in ("on", "off") for cache in ("-no-kvu", "-kvu")]
+PEER_FLAGS = speed.all_flags(speed.FLASH_ATTENTION, speed.REPACKING, speed.UNIFIED_CACHE)
 TUNING_CLIENTS = 8
 
 BURST_PROMPT_TOKENS = 16
@@ -57,9 +58,7 @@ class Load:
         return self.send(port, f"pair {pair}", max(2 * self.clients, 4), REPLY_TOKENS)
 
 
-def best_peer_flags(model: Model, threads: int, system_words: int) -> str:
-    load = Load(TUNING_CLIENTS, system_words)
-
+def best_peer_flags(model: Model, threads: int, load: Load) -> str:
     def rate(flags: str) -> float:
         with servers.peer(model, threads, load.clients, flags) as port:
             load.warm_up(port)

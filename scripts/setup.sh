@@ -160,7 +160,8 @@ build_xgrammar() {
 
 build_llama_cpp() {
   local build=$deps/llama.cpp/build stamp
-  local tools=(llama-quantize llama-server llama-bench llama-batched-bench llama-perplexity)
+  local tools=(llama-quantize llama-server llama-bench llama-batched-bench llama-perplexity
+    llama-completion llama-results)
   # A native build is right only for the processor that made it.
   stamp="${tools[*]} $(grep -m1 -E '^(flags|Features)' /proc/cpuinfo | sha256sum)"
   is_current "$build" "$stamp" && return

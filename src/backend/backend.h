@@ -1,12 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 
 #include "backend/gating.h"
+#include "backend/profile.h"
 #include "backend/step.h"
 #include "backend/weights.h"
+#include "base/error.h"
 
 namespace weft {
 
@@ -287,6 +290,11 @@ class Backend {
   virtual void copy_page(Buffer& pool, PageId from, PageId to, size_t bytes) = 0;
   virtual void read_page(const Buffer& pool, PageId page, std::span<std::byte> bytes) = 0;
   virtual void write_page(Buffer& pool, PageId page, std::span<const std::byte> bytes) = 0;
+
+  // Calls `steps`, and times their operations. Only the CPU can.
+  virtual Profile profile(const std::function<void()>& /*steps*/) {
+    fail("only --backend cpu has this profile; for a GPU's kernels, set WEFT_GPU_PROFILE=1");
+  }
 };
 
 struct BackendOptions {

@@ -53,9 +53,7 @@ std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& co
   return folders;
 }
 
-}  // namespace
-
-int usable_cores(const fs::path& root) {
+int usable_processors(const fs::path& root, bool counts_siblings) {
   cpu_set_t allowed;
   const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
   std::set<int64_t> cores;  // Each under the number of its first hardware thread.
@@ -63,7 +61,7 @@ int usable_cores(const fs::path& root) {
     if (known && !CPU_ISSET(cpu, &allowed)) continue;
     const fs::path folder = root / "sys/devices/system/cpu" / ("cpu" + std::to_string(cpu));
     const auto first = number_in(folder / "topology/thread_siblings_list");
-    if (first || known) cores.insert(first.value_or(cpu));
+    if (first || known) cores.insert(counts_siblings ? cpu : first.value_or(cpu));
   }
   int64_t count = std::ssize(cores);
   for (const fs::path& folder : cgroup_folders(root, "cpu")) {
@@ -75,6 +73,11 @@ int usable_cores(const fs::path& root) {
   }
   return std::max<int>(count, 1);
 }
+
+}  // namespace
+
+int usable_cores(const fs::path& root) { return usable_processors(root, false); }
+int usable_hardware_threads(const fs::path& root) { return usable_processors(root, true); }
 
 size_t available_memory(const fs::path& root) {
   constexpr int64_t kUnknownKib = int64_t{1} << 30;

@@ -10,6 +10,9 @@ namespace weft {
 // Physical cores in the affinity mask, within any cgroup quota. At least 1.
 int usable_cores(const std::filesystem::path& root = "/");
 
+// The same, but it counts each of a core's hardware threads.
+int usable_hardware_threads(const std::filesystem::path& root = "/");
+
 // Memory that can be taken without swapping, within cgroup limits and `ulimit`.
 size_t available_memory(const std::filesystem::path& root = "/");
 

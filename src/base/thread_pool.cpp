@@ -4,6 +4,8 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/host.h"
+#include "base/stopwatch.h"
 
 namespace weft {
 namespace {
@@ -31,7 +33,8 @@ bool spin_until(const Done& done) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : ranges_(threads) {
+ThreadPool::ThreadPool(int threads)
+    : spins_(threads <= usable_hardware_threads()), ranges_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) {
       workers_.emplace_back(&ThreadPool::work, this, thread);
@@ -52,6 +55,14 @@ void ThreadPool::stop() {
 }
 
 void ThreadPool::run(int count, const void* context, Call call) {
+  if (!tally_ || count <= 1) return share(count, context, call);
+  const Stopwatch stopwatch;
+  share(count, context, call);
+  tally_->seconds += stopwatch.seconds();
+  tally_->tasks += count;
+}
+
+void ThreadPool::share(int count, const void* context, Call call) {
   if (count <= 1 || workers_.empty()) {
     for (int task = 0; task < count; ++task) call(context, task, 0);
     return;
@@ -69,7 +80,8 @@ void ThreadPool::run(int count, const void* context, Call call) {
   generation_.notify_all();
 
   drain(0);
-  if (spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) return;
+  if (spins_ && spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; }))
+    return;
   while (const int left = unfinished_.load()) unfinished_.wait(left);
 }
 
@@ -93,7 +105,7 @@ void ThreadPool::drain(int thread) {
 void ThreadPool::work(int thread) {
   uint32_t seen = 0;
   while (true) {
-    if (!spin_until([&] { return generation_.load() != seen; })) generation_.wait(seen);
+    if (!spins_ || !spin_until([&] { return generation_.load() != seen; })) generation_.wait(seen);
     seen = generation_.load();
     if (stopping_) return;
     drain(thread);

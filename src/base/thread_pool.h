@@ -12,7 +12,8 @@ namespace weft {
 // Each thread starts on its own run of consecutive tasks, which keeps its reads sequential, and
 // then takes from the others'. An operation ends when its tasks are done, so a slow or
 // descheduled worker holds up no more than the task that it has taken. Workers spin between the
-// operations of a step and sleep soon after the last.
+// operations of a step and sleep soon after the last. With more threads than the process may run
+// at once, none spins.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -20,6 +21,15 @@ class ThreadPool {
   ~ThreadPool();
 
   int size() const { return static_cast<int>(ranges_.size()); }
+  bool spins() const { return spins_; }
+
+  // Of the calls of for_each that had more than one task.
+  struct Tally {
+    double seconds = 0;
+    int64_t tasks = 0;
+  };
+  // Adds to `tally` from now on. Null stops that.
+  void keep_tally(Tally* tally) { tally_ = tally; }
 
   // Calls body(task, thread) once for each task in [0, count). `body` must not throw.
   template <class Body>
@@ -38,10 +48,13 @@ class ThreadPool {
   };
 
   void run(int count, const void* context, Call call);
+  void share(int count, const void* context, Call call);
   void drain(int thread);
   void work(int thread);
   void stop();
 
+  bool spins_;
+  Tally* tally_ = nullptr;
   std::vector<Range> ranges_;
   std::vector<std::thread> workers_;
   alignas(64) std::atomic<uint32_t> generation_{0};

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/stopwatch.h"
 #include "engine/runner.h"
+#include "profile_report.h"
 #include "terminal.h"
 
 namespace weft::cli {
@@ -95,6 +96,7 @@ class Streams {
 
 struct Rates {
   std::vector<double> samples;
+  std::optional<ProfileReport> report;
 
   double mean() const { return std::reduce(samples.begin(), samples.end()) / samples.size(); }
   double deviation() const {
@@ -106,8 +108,12 @@ struct Rates {
   std::string json(std::string_view name) const {
     if (samples.empty())
       return fmt::format("\"{0}_tokens_per_second\":null,\"{0}_stddev\":null", name);
-    return fmt::format("\"{0}_tokens_per_second\":{1},\"{0}_stddev\":{2}", name, mean(),
-                       deviation());
+    return fmt::format("\"{0}_tokens_per_second\":{1},\"{0}_stddev\":{2}{3}", name, mean(),
+                       deviation(),
+                       report ? fmt::format(",\"{}_profile\":{}", name, report->json()) : "");
+  }
+  std::string table(std::string_view name) const {
+    return report ? "\n" + report->table(name) : "";
   }
   std::string line(std::string_view name) const {
     if (samples.empty()) return "";
@@ -155,24 +161,39 @@ void bench(Config config, const BenchOptions& options) {
   Streams{at_depth}.time(1, std::clamp(options.prompt, 1, step_tokens));  // Warm-up.
   Rates prefill;
   Rates decode;
-  for (int repetition = 1; repetition <= options.repetitions; ++repetition) {
+  const auto repeat = [&](const auto& measure) {
     std::optional<Streams> streams(at_depth);
-    if (options.prompt > 0) prefill.samples.push_back(streams->time(1, options.prompt));
+    if (options.prompt > 0) measure(prefill, *streams, 1, options.prompt);
     if (options.streams == 1) streams.emplace(at_depth);
-    if (options.generate > 0) decode.samples.push_back(streams->time(options.generate, 1));
+    if (options.generate > 0) measure(decode, *streams, options.generate, 1);
+  };
+  for (int repetition = 1; repetition <= options.repetitions; ++repetition) {
+    repeat([](Rates& rates, Streams& streams, int steps, int tokens) {
+      rates.samples.push_back(streams.time(steps, tokens));
+    });
     progress_bar().show("measuring", 1.0 * repetition / options.repetitions, "");
+  }
+  const size_t peak_bytes = peak_memory();  // Measuring the ceilings takes more.
+  if (options.profile) {
+    repeat([&](Rates& rates, Streams& streams, int steps, int tokens) {
+      ProfileReport& report = rates.report.emplace();
+      report.profile = models.backend().profile([&] {
+        report.seconds = 1.0 * steps * tokens * options.streams / streams.time(steps, tokens);
+      });
+    });
   }
 
   if (!options.json) {
-    return write_output(fmt::format("{}{}peak memory {:>9}\n", prefill.line("prefill"),
-                                    decode.line("decode"), format_bytes(peak_memory())));
+    return write_output(fmt::format("{}{}peak memory {:>9}\n{}{}", prefill.line("prefill"),
+                                    decode.line("decode"), format_bytes(peak_bytes),
+                                    prefill.table("prefill"), decode.table("decode")));
   }
   write_output(
       fmt::format("{{\"device\":{},\"prompt\":{},\"generate\":{},\"depth\":{},\"streams\":{},{},{},"
                   "\"cache_bytes\":{},\"peak_memory_bytes\":{},\"graph_steps\":{}}}\n",
                   quote_json(models.backend().description()), options.prompt, options.generate,
                   options.depth, options.streams, prefill.json("prefill"), decode.json("decode"),
-                  cache_bytes, peak_memory(), runner.counts().replayed));
+                  cache_bytes, peak_bytes, runner.counts().replayed));
 }
 
 }  // namespace weft::cli

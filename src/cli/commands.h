@@ -50,6 +50,7 @@ struct BenchOptions {
   int depth = 0;
   int streams = 1;
   int repetitions = 5;
+  bool profile = false;
   bool json = false;
 };
 

@@ -323,6 +323,8 @@ void add_bench(CLI::App& app, Arguments& args) {
   add_value(command, "-d,--depth", options.depth, "D", "Tokens already in the cache");
   add_value(command, "--streams", options.streams, "S", "Sequences at once; rates are summed");
   add_value(command, "-r,--repetitions", options.repetitions, "N", "Default: 5");
+  command.add_flag("--profile", options.profile,
+                   "Also time each operation, beside this CPU's ceilings");
   command.add_flag("--json", options.json, "Print JSON");
   add_engine_options(command, args.flags);
   command.callback([&args] { bench(args.resolved(), args.bench); });

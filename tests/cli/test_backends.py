@@ -105,6 +105,11 @@ def logprobs(reply):
     return [token["logprob"] for token in reply["logprobs"]]
 
 
+def test_a_gpu_refuses_the_cpu_s_profile_and_names_its_own(babbler):
+    sizes = ["--prompt", 0, "--generate", 1, "--repetitions", 1]
+    assert "WEFT_GPU_PROFILE=1" in refusal("bench", babbler, *EMULATED, *sizes, "--profile")
+
+
 def test_bench_replays_graphs(babbler):
     sizes = ["--prompt", 0, "--generate", 3, "--streams", 3, "--repetitions", 1]
     assert weft_json("bench", babbler, *EMULATED, *sizes)["graph_steps"] >= 3

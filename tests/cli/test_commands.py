@@ -89,6 +89,24 @@ def test_bench_reports_both_rates_as_json(streams, depth, babbler):
     assert "kernels" in result["device"]
 
 
+def test_the_profile_counts_the_model_s_work_and_all_of_the_time(babbler):
+    result = weft_json("bench", babbler, "-p", 20, "-n", 3, "-r", 1, "-t", 2, "--profile")
+    config = json.loads((babbler / "config.json").read_text())
+    layers, hidden = config["num_hidden_layers"], config["hidden_size"]
+    profile = result["decode_profile"]
+    *parts, whole = profile["rows"]
+    assert sum(row["seconds"] for row in parts) == pytest.approx(whole["seconds"])
+    assert all(0 <= row["serial_seconds"] <= row["seconds"] for row in profile["rows"])
+    assert all(1e7 < ceiling < 1e14 for ceiling in profile["ceilings"].values())
+    rows = {row["name"].split()[0]: row for row in parts}
+    assert rows["gate"]["calls"] == 3 * layers
+    assert rows["gate"]["operations"] == 3 * layers * 2 * 2 * hidden * config["intermediate_size"]
+    queries = config["num_attention_heads"] * config["head_dim"]
+    assert rows["attend"]["operations"] == layers * 4 * queries * (1 + 2 + 3)
+    table = weft("bench", babbler, "-p", 20, "-n", 0, "-r", 1, "--profile").out
+    assert re.search(r"^prefill +calls .* of ceiling\n(.*\n)+all .*%\nceilings: ", table, re.M)
+
+
 def test_bench_gives_null_for_a_phase_that_it_did_not_run(babbler):
     assert weft_json("bench", babbler, "-p", 0, "-n", 2)["prefill_tokens_per_second"] is None
 

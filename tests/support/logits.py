@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM
 
 # The mean KL divergence from transformers in float32 that each --dtype must stay under.
 LIMITS = {"float32": 1e-7, "auto": 5e-4}
-INSTRUCTION_SETS = ["avx512", "avx2", "portable"]
+INSTRUCTION_SETS = ["avx512", "avx_vnni", "avx2", "portable"]
 
 
 def weft_logits(model, tokens, isa=None, **options):

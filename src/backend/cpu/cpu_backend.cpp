@@ -1,18 +1,20 @@
 #include "backend/cpu/cpu_backend.h"
 
-#include <cmath>
 #include <cstring>
+#include <optional>
 
+#include "backend/cpu/ceilings.h"
 #include "backend/cpu/expert_mixer.h"
 #include "backend/cpu/pack.h"
 #include "backend/cpu/paged_attention.h"
+#include "backend/cpu/profiler.h"
 #include "backend/cpu/projector.h"
 #include "backend/cpu/recurrent_layer.h"
+#include "backend/cpu/row_operations.h"
 #include "backend/cpu/sampler.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/host.h"
-#include "formats/convert.h"
 
 namespace weft::cpu {
 namespace {
@@ -21,10 +23,7 @@ namespace {
 constexpr size_t kPackBatchBytes = 16 << 20;
 
 // Raise it with any change to a page's layout or to a single bit of what the kernels compute.
-constexpr int kNumericsVersion = 1;
-
-// An Add of fewer floats than this is not worth a barrier.
-constexpr int kAddTaskFloats = 16 << 10;
+constexpr int kNumericsVersion = 2;
 
 CacheType cache_type(const BackendOptions& options) {
   if (options.int8_cache) return CacheType::Int8;
@@ -38,11 +37,12 @@ class CpuBackend final : public Backend {
         float32_(options.float32),
         int8_cache_(options.int8_cache),
         pool_(options.threads > 0 ? options.threads : usable_cores()),
+        rows_(kernels, pool_),
         projector_(kernels, pool_),
         experts_(kernels, pool_),
         attention_(kernels, pool_, cache_type(options)),
         recurrence_(kernels, pool_),
-        samplers_(pool_.size(), Sampler(kernels)) {}
+        sampler_(kernels, pool_) {}
 
   std::string description() const override {
     return fmt::format("cpu ({}), {} kernels, {} thread{}{}", processor_name(), kernels_.name,
@@ -104,84 +104,41 @@ class CpuBackend final : public Backend {
   }
 
   void run(const op::Embed& op) override {
-    const auto& table = *static_cast<const CpuEmbedding*>(op.table);
-    const size_t width = table.source.columns;
-    // A page fault can map megabytes around a row, so a long prompt lets go as it reads.
-    constexpr size_t kReleaseEveryRows = 16;
-    for (size_t row = 0; row < step_.tokens.size(); ++row) {
-      TokenId token = step_.tokens[row];
-      if (token < 0) token = std::max(0, results(steps_ - 1).tokens[previous_output(token)].id);
-      WEFT_ASSERT(token < table.source.rows);
-      const std::span<float> out(row_of(op.out, row, width), width);
-      dequantize(table.source.type, table.source.row(token), out);
-      if (op.scale != 1) kernels_.blend(out, nullptr, out.data(), op.scale, 1);
-      if (table.release_pages && ++embedded_rows_ % kReleaseEveryRows == 0) {
-        release_mapped_pages(table.source.bytes);
-      }
-    }
+    timed(op, [&] { rows_.run(step_, op, results(steps_ - 1).tokens); });
   }
-
   void run(const op::RotaryTable& op) override {
-    const float* frequencies = floats_of(op.frequencies);
-    float* out = floats_of(op.out);
-    for (const StepSequence& sequence : step_.sequences) {
-      for (int row = 0; row < sequence.rows; ++row, out += 2 * op.pairs) {
-        for (int i = 0; i < op.pairs; ++i) {
-          // Rounded to f32, as the models were trained.
-          const float angle = static_cast<float>(sequence.first_position + row) * frequencies[i];
-          out[i] = op.scale * std::cos(angle);
-          out[op.pairs + i] = op.scale * std::sin(angle);
-        }
-      }
-    }
+    timed(op, [&] { rows_.run(step_, op); });
   }
-
-  void run(const op::Project& op) override { projector_.run(op); }
-  void run(const op::GatedProject& op) override { projector_.run(op); }
-  void run(const op::MixExperts& op) override { experts_.run(op); }
-  void run(const op::RotateAndStore& op) override { attention_.run(step_, op); }
-  void run(const op::Attend& op) override { attention_.run(step_, op); }
-  void run(const op::Recur& op) override { recurrence_.run(step_, op); }
-
   void run(const op::Add& op) override {
-    const size_t width = op.width;
-    const size_t stride = round_up(width, 16);  // Whole cache lines for each thread.
-    auto* normals =
-        reinterpret_cast<float*>(scratch_.ensure(sizeof(float) * stride * pool_.size()));
-    const int task_rows = ceil_div(kAddTaskFloats, op.width);
-    pool_.for_each(ceil_div(op.rows, task_rows), [&](int task, int thread) {
-      for (int row = task * task_rows; row < std::min(op.rows, (task + 1) * task_rows); ++row) {
-        const float* in = row_of(op.in, row, width);
-        if (op.norm.weight) {
-          float* normal = normals + thread * stride;
-          kernels_.rms_norm({in, width}, floats_of(op.norm.weight), op.norm.epsilon, normal);
-          in = normal;
-        }
-        const float weight = op.gate ? 1 / (1 + std::exp(-floats_of(op.gate)[row])) : 1;
-        const float* base = op.base ? row_of(op.base, row, width) : nullptr;
-        kernels_.blend({row_of(op.out, row, width), width}, base, in, weight, op.scale);
-      }
-    });
+    timed(op, [&] { rows_.run(op); });
   }
-
   void run(const op::KeepOutputRows& op) override {
-    float* rows = floats_of(op.buffer);
-    const size_t width = op.width;
-    for (size_t i = 0; i < step_.output_rows.size(); ++i) {
-      std::memmove(rows + i * width, rows + step_.output_rows[i] * width, sizeof(float) * width);
-    }
+    timed(op, [&] { RowOperations::run(step_, op); });
+  }
+  void run(const op::Project& op) override {
+    timed(op, [&] { projector_.run(op); });
+  }
+  void run(const op::GatedProject& op) override {
+    timed(op, [&] { projector_.run(op); });
+  }
+  void run(const op::MixExperts& op) override {
+    timed(op, [&] { experts_.run(op); });
+  }
+  void run(const op::RotateAndStore& op) override {
+    timed(op, [&] { attention_.run(step_, op); });
+  }
+  void run(const op::Attend& op) override {
+    timed(op, [&] { attention_.run(step_, op); });
+  }
+  void run(const op::Recur& op) override {
+    timed(op, [&] { recurrence_.run(step_, op); });
   }
 
   void run(const op::Sample& op) override {
     Results& out = results(steps_);
     out.count = op.rows.size();
     if (out.tokens.size() < out.count) out.tokens.resize(out.count);
-    for (Sampler& sampler : samplers_) sampler.reserve(op.vocabulary);
-    const size_t width = op.vocabulary;
-    pool_.for_each(static_cast<int>(out.count), [&](int row, int thread) {
-      samplers_[thread].choose({floats_of(op.logits) + row * width, width}, op.rows[row],
-                               out.tokens[row]);
-    });
+    timed(op, [&] { sampler_.run(op, out.tokens); });
   }
 
   StepTicket end_step() override { return StepTicket{steps_}; }
@@ -212,7 +169,21 @@ class CpuBackend final : public Backend {
     std::memcpy(bytes_of(&pool) + byte_offset(page), bytes.data(), bytes.size());
   }
 
+  Profile profile(const std::function<void()>& steps) override {
+    if (!ceilings_) ceilings_ = measure_ceilings(kernels_.peaks, pool_);
+    profiler_.emplace(kernels_, pool_, *this, *ceilings_);
+    steps();
+    Profile result = profiler_->profile();
+    profiler_.reset();
+    return result;
+  }
+
  private:
+  template <class Op, class Run>
+  void timed(const Op& op, const Run& run) {
+    profiler_ ? profiler_->time(step_, op, run) : run();
+  }
+
   struct Results {
     std::vector<Token> tokens;  // Never shrinks, so that their lists keep their room.
     size_t count = 0;
@@ -260,17 +231,19 @@ class CpuBackend final : public Backend {
   bool float32_;
   bool int8_cache_;
   ThreadPool pool_;
+  RowOperations rows_;
   Projector projector_;
   ExpertMixer experts_;
   PagedAttention attention_;
   RecurrentLayer recurrence_;
-  std::vector<Sampler> samplers_;
+  Sampler sampler_;
   Arena weights_;
   LazyMemory scratch_;
+  std::optional<Ceilings> ceilings_;
+  std::optional<Profiler> profiler_;
 
   StepInput step_;
   uint64_t steps_ = 0;
-  uint64_t embedded_rows_ = 0;
   std::array<Results, 2> results_;
 };
 

@@ -12,10 +12,6 @@ namespace {
 
 constexpr int kMixerRowsPerTask = 4;
 
-const std::vector<CpuMatrix>& experts_of(const StackedLinear& linear) {
-  return static_cast<const CpuStack*>(linear.matrices)->matrices;
-}
-
 // It has the shape and the kernel of them all.
 const CpuMatrix& first_expert(const StackedLinear& linear) { return experts_of(linear).front(); }
 

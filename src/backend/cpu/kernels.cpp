@@ -10,20 +10,40 @@ namespace weft::cpu {
 
 // Defined in isa/. Calling one already takes its instructions, so check the processor first.
 const Kernels& avx512_kernels();
+const Kernels& avx_vnni_kernels();
 const Kernels& avx2_kernels();
 const Kernels& portable_kernels();
+
+#if defined(__x86_64__)
+namespace {
+
+// For processors that have AVX-512 with VNNI, but no products of bf16 pairs.
+const Kernels& avx512_vnni_kernels() {
+  static const Kernels kKernels = [] {
+    Kernels kernels = avx512_kernels();
+    kernels.name = "avx512_vnni";
+    kernels.matrix[static_cast<int>(DType::BF16)] = kernels.exact_bf16;
+    kernels.peaks.bf16 = kernels.peaks.f32;
+    return kernels;
+  }();
+  return kKernels;
+}
+
+}  // namespace
+#endif
 
 std::span<const Kernels* const> runnable_kernels() {
   static const std::vector<const Kernels*> runnable = [] {
     std::vector<const Kernels*> sets;
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
-        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vnni") &&
-        __builtin_cpu_supports("avx512bf16")) {
-      sets.push_back(&avx512_kernels());
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vnni")) {
+      if (__builtin_cpu_supports("avx512bf16")) sets.push_back(&avx512_kernels());
+      sets.push_back(&avx512_vnni_kernels());
     }
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
         __builtin_cpu_supports("f16c")) {
+      if (__builtin_cpu_supports("avxvnni")) sets.push_back(&avx_vnni_kernels());
       sets.push_back(&avx2_kernels());
     }
 #endif

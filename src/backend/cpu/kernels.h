@@ -16,10 +16,11 @@ namespace weft::cpu {
 // Adding this to a small float rounds it to a whole number, and leaves that in the low bits.
 inline constexpr float kRounder = 0x1.8p23f;
 
-// One strip of a packed matrix, times some tokens.
+// Some panels of one strip of a packed matrix, times some tokens.
 struct StripProduct {
   const std::byte* weights;
   size_t panel_stride;
+  int panels;  // 1, 2 or all.
   int blocks;
   const std::byte* activations;  // At the start of a tile.
   int tokens;
@@ -91,6 +92,14 @@ struct DeltaRule {
   float* values;  // [tokens][value_size]. The results replace them.
 };
 
+// Each returns the bytes that it read, or its multiplications and additions.
+struct PeakLoops {
+  double (*read)(std::span<const std::byte> bytes, int streams);
+  double (*int8)(int rounds);
+  double (*bf16)(int rounds);
+  double (*f32)(int rounds);
+};
+
 struct Kernels {
   std::string_view name;
   int lanes;
@@ -116,6 +125,8 @@ struct Kernels {
   float (*maximum)(std::span<const float> values);  // NaN if any is.
   // out = exp((in - shift) * scale); returns their sum.
   double (*exponentials)(std::span<const float> in, float shift, float scale, float* out);
+
+  PeakLoops peaks;
 };
 
 // The sets that this processor can run, best first.

@@ -101,17 +101,20 @@ std::byte* PagedAttention::head_in_page(const StepInput& step, const StepSequenc
 void PagedAttention::run(const StepInput& step, const op::RotateAndStore& op) {
   const int rows = static_cast<int>(step.tokens.size());
   for (LazyMemory& workspace : workspaces_) workspace.ensure(sizeof(float) * op.shape.head_size);
-  pool_.for_each(ceil_div(rows, kStoreRows), [&](int task, int thread) {
-    for (int row = task * kStoreRows; row < std::min(rows, (task + 1) * kStoreRows); ++row) {
-      rotate_and_store(step, op, row, reinterpret_cast<float*>(workspaces_[thread].data()));
+  // In the order of attention's tasks, so that a thread mostly reads the pages that it wrote.
+  const int runs = ceil_div(rows, kStoreRows);
+  pool_.for_each(op.shape.kv_heads * runs, [&](int task, int thread) {
+    const int first = task % runs * kStoreRows;
+    for (int row = first; row < std::min(rows, first + kStoreRows); ++row) {
+      rotate_and_store(step, op, row, task / runs,
+                       reinterpret_cast<float*>(workspaces_[thread].data()));
     }
   });
 }
 
 void PagedAttention::rotate_and_store(const StepInput& step, const op::RotateAndStore& op, int row,
-                                      float* spare_head) const {
-  const StepSequence& sequence =
-      std::ranges::upper_bound(step.sequences, row, {}, &StepSequence::first_row)[-1];
+                                      int kv_head, float* spare_head) const {
+  const StepSequence& sequence = sequence_of(step, row);
   const int position = sequence.first_position + row - sequence.first_row;
   const size_t size = op.shape.head_size;
   const float* table = row_of(op.rotary_table, row, 2 * op.pairs);
@@ -123,28 +126,27 @@ void PagedAttention::rotate_and_store(const StepInput& step, const op::RotateAnd
     rotate(head, head + op.pairs, table, op.pairs);
   };
 
-  const size_t q_width = size * op.shape.heads;
-  float* q = row_of(op.q, row, q_width);
-  for (int head = 0; head < op.shape.heads; ++head) turn(q + head * size, op.q_norm);
+  const size_t at = size_t{1} * row * op.shape.kv_heads + kv_head;
+  const size_t q_width = size * group_size(op.shape);
+  float* q = row_of(op.q, at, q_width);
+  for (int head = 0; head < group_size(op.shape); ++head) turn(q + head * size, op.q_norm);
   if (const auto [beta, period] = op.query_growth; period > 0) {
     const int periods = position / period;
     kernels_.blend({q, q_width}, nullptr, q, 1 + beta * std::log(1.0f + periods), 1);
   }
 
-  for (int head = 0; op.k && head < op.shape.kv_heads; ++head) {
-    const size_t at = size_t{1} * row * op.shape.kv_heads + head;
-    float* k = row_of(op.k, at, size);
-    const float* v = op.v ? row_of(op.v, at, size) : k;
-    if (v == k || op.v_norm.weight) {
-      std::copy_n(v, size, spare_head);
-      normalise(spare_head, op.v_norm);
-      v = spare_head;
-    }
-    turn(k, op.k_norm);
-    format_.store(
-        k, v, op.shape.head_size, position % kPageTokens,
-        head_in_page(step, sequence, op.layer, position / kPageTokens, head, op.shape, op.pool));
+  if (!op.k) return;
+  float* k = row_of(op.k, at, size);
+  const float* v = op.v ? row_of(op.v, at, size) : k;
+  if (v == k || op.v_norm.weight) {
+    std::copy_n(v, size, spare_head);
+    normalise(spare_head, op.v_norm);
+    v = spare_head;
   }
+  turn(k, op.k_norm);
+  format_.store(
+      k, v, op.shape.head_size, position % kPageTokens,
+      head_in_page(step, sequence, op.layer, position / kPageTokens, kv_head, op.shape, op.pool));
 }
 
 void PagedAttention::run(const StepInput& step, const op::Attend& op) {

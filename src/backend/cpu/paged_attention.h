@@ -57,7 +57,7 @@ class PagedAttention {
   size_t head_bytes(const HeadShape& shape) const;
   std::byte* head_in_page(const StepInput& step, const StepSequence& sequence, int layer, int block,
                           int kv_head, const HeadShape& shape, const Buffer* pool) const;
-  void rotate_and_store(const StepInput& step, const op::RotateAndStore& op, int row,
+  void rotate_and_store(const StepInput& step, const op::RotateAndStore& op, int row, int kv_head,
                         float* spare_head) const;
 
   void plan_tiles(const StepInput& step, const op::Attend& op);

@@ -10,10 +10,8 @@ namespace {
 
 // Up to this many tokens, each thread prepares its own activations: that is cheaper than a barrier.
 constexpr int kPerThreadTokens = 2;
-
-const CpuMatrix& matrix_of(const Linear& linear) {
-  return static_cast<const CpuSingleMatrix*>(linear.matrix)->matrix;
-}
+// With more than one each, fast cores can take over from slow ones.
+constexpr int kTasksPerThread = 2;
 
 }  // namespace
 
@@ -21,13 +19,14 @@ Projector::Projector(const Kernels& kernels, ThreadPool& pool) : kernels_(kernel
   for (int i = 0; i < pool.size(); ++i) workspaces_.push_back({StripWorker(kernels)});
 }
 
-void Projector::begin(int rows, const Buffer* in, const Norm& norm,
-                      std::span<const Linear> linears) {
+void Projector::begin(int rows, const Buffer* in, const Norm& norm, std::span<const Linear> linears,
+                      int strips) {
   input_ = {.rows = rows,
             .columns = matrix_of(linears[0]).source.columns,
             .values = floats_of(in),
             .norm = norm,
-            .per_thread = rows <= kPerThreadTokens};
+            .per_thread = rows <= kPerThreadTokens,
+            .strips = strips};
   int tile = 1;
   bool packed = true;
   for (size_t i = 0; i < linears.size(); ++i) {
@@ -44,7 +43,7 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
     tile = std::lcm(tile, matrix.kernel.tile_tokens);
     packed = packed && matrix.packed;
   }
-  input_.task_tokens = task_tokens(rows, input_.matrices[0]->token_bytes(), packed, tile);
+  divide(tile, packed);
 
   for (Workspace& workspace : workspaces_) {
     if (input_.per_thread || &workspace == &workspaces_[0])
@@ -59,6 +58,19 @@ void Projector::begin(int rows, const Buffer* in, const Norm& norm,
     prepare(task * tile, std::min(rows, (task + 1) * tile), thread,
             workspaces_[0].activations.data());
   });
+}
+
+// Narrow tasks come before short ones, which would each read the weights again.
+void Projector::divide(int tile, bool packed) {
+  const int wanted = pool_.size() == 1 ? 1 : kTasksPerThread * pool_.size();
+  const int most_parts = !packed ? 1 : input_.rows <= kPerThreadTokens ? kStripPanels : 2;
+  const int least_runs = packed ? ceil_div(wanted, input_.strips * most_parts) : 1;
+  input_.task_tokens =
+      task_tokens(input_.rows, input_.matrices[0]->token_bytes(), packed, tile, least_runs);
+  const int tasks = ceil_div(input_.rows, input_.task_tokens) * input_.strips;
+  while (input_.strip_parts < most_parts && tasks * input_.strip_parts < wanted) {
+    input_.strip_parts *= 2;
+  }
 }
 
 void Projector::prepare(int first_token, int end_token, int thread, std::byte* activations) {
@@ -76,24 +88,31 @@ void Projector::prepare(int first_token, int end_token, int thread, std::byte* a
 }
 
 template <class Body>
-void Projector::for_each_task(int strips, const Body& body) {
-  pool_.for_each(ceil_div(input_.rows, input_.task_tokens) * strips, [&](int index, int thread) {
-    Workspace& workspace = workspaces_[thread];
-    if (input_.per_thread && !std::exchange(workspace.prepared, true)) {
-      prepare(0, input_.rows, thread, workspace.activations.data());
-    }
-    const int first_token = index / strips * input_.task_tokens;
-    const int tokens = std::min(input_.task_tokens, input_.rows - first_token);
-    body(Task{index % strips, first_token, tokens, thread}, workspace.worker);
-  });
+void Projector::for_each_task(const Body& body) {
+  const int strips = input_.strips;
+  const int parts = input_.strip_parts;
+  pool_.for_each(ceil_div(input_.rows, input_.task_tokens) * parts * strips,
+                 [&](int index, int thread) {
+                   Workspace& workspace = workspaces_[thread];
+                   if (input_.per_thread && !std::exchange(workspace.prepared, true)) {
+                     prepare(0, input_.rows, thread, workspace.activations.data());
+                   }
+                   const int first_token = index / (strips * parts) * input_.task_tokens;
+                   const int tokens = std::min(input_.task_tokens, input_.rows - first_token);
+                   body(Task{index % strips, index / strips % parts, first_token, tokens, thread},
+                        workspace.worker);
+                 });
 }
 
 StripTask Projector::strip_of(int matrix_index, const Task& task) const {
   const CpuMatrix& matrix = *input_.matrices[matrix_index];
   const std::byte* form = workspaces_[input_.per_thread ? task.thread : 0].activations.data() +
                           input_.offsets[matrix_index];
-  return {matrix, input_.biases[matrix_index], task.strip,
-          form + task.first_token * matrix.token_bytes(), task.tokens};
+  const int panels = kStripPanels / input_.strip_parts;
+  return {matrix,      input_.biases[matrix_index],
+          task.strip,  form + task.first_token * matrix.token_bytes(),
+          task.tokens, task.part * panels,
+          panels};
 }
 
 void Projector::run(const op::Project& op) {
@@ -105,8 +124,8 @@ void Projector::run(const op::Project& op) {
     linears[i] = op.projections[i].linear;
     strips += matrix_of(linears[i]).shape.strips;
   }
-  begin(op.rows, op.in, op.norm, std::span(linears).first(op.projections.size()));
-  for_each_task(strips, [&](Task task, const StripWorker& worker) {
+  begin(op.rows, op.in, op.norm, std::span(linears).first(op.projections.size()), strips);
+  for_each_task([&](Task task, const StripWorker& worker) {
     int i = 0;
     for (; task.strip >= input_.matrices[i]->shape.strips; ++i) {
       task.strip -= input_.matrices[i]->shape.strips;
@@ -125,9 +144,10 @@ void Projector::run(const op::Project& op) {
 void Projector::run(const op::GatedProject& op) {
   if (op.rows == 0) return;
   const std::array linears{op.gate, op.up};
-  begin(op.rows, op.in, op.norm, std::span(linears).first(op.up.matrix ? 2 : 1));
   const CpuMatrix& matrix = matrix_of(op.gate);
-  for_each_task(matrix.shape.strips, [&](const Task& task, const StripWorker& worker) {
+  begin(op.rows, op.in, op.norm, std::span(linears).first(op.up.matrix ? 2 : 1),
+        matrix.shape.strips);
+  for_each_task([&](const Task& task, const StripWorker& worker) {
     const StripTask strip = strip_of(0, task);
     float* gate = worker.multiply(strip);
     if (op.up.matrix) {

@@ -7,8 +7,9 @@
 
 namespace weft::cpu {
 
-// Spreads matrix products over threads. A task is one strip of a matrix for a run of tokens, so no
-// sum is ever split and the number of threads cannot change a result.
+// Spreads matrix products over threads. A task is one strip of a matrix for a run of tokens, or a
+// half or quarter of a strip if threads would be idle. No sum is ever split, so the number of
+// threads cannot change a result.
 class Projector {
  public:
   Projector(const Kernels& kernels, ThreadPool& pool);
@@ -29,6 +30,8 @@ class Projector {
     size_t bytes = 0;
     bool per_thread = false;
     int task_tokens = 0;
+    int strips = 0;
+    int strip_parts = 1;
   };
 
   struct Workspace {
@@ -39,15 +42,18 @@ class Projector {
 
   struct Task {
     int strip;
+    int part;
     int first_token;
     int tokens;
     int thread;
   };
 
-  void begin(int rows, const Buffer* in, const Norm& norm, std::span<const Linear> linears);
+  void begin(int rows, const Buffer* in, const Norm& norm, std::span<const Linear> linears,
+             int strips);
+  void divide(int tile, bool packed);
   void prepare(int first_token, int end_token, int thread, std::byte* activations);
   template <class Body>
-  void for_each_task(int strips, const Body& body);
+  void for_each_task(const Body& body);
   StripTask strip_of(int matrix_index, const Task& task) const;
 
   const Kernels& kernels_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "backend/backend.h"
@@ -26,6 +27,10 @@ inline float* row_of(const Buffer* buffer, size_t row, size_t width) {
   return floats_of(buffer) + row * width;
 }
 
+inline const StepSequence& sequence_of(const StepInput& step, int row) {
+  return std::ranges::upper_bound(step.sequences, row, {}, &StepSequence::first_row)[-1];
+}
+
 struct CpuMatrix {
   MatrixSource source;
   const MatrixKernel& kernel;
@@ -49,6 +54,14 @@ struct CpuSingleMatrix : Matrix {
 struct CpuStack : Stack {
   std::vector<CpuMatrix> matrices;
 };
+
+inline const CpuMatrix& matrix_of(const Linear& linear) {
+  return static_cast<const CpuSingleMatrix*>(linear.matrix)->matrix;
+}
+
+inline const std::vector<CpuMatrix>& experts_of(const StackedLinear& linear) {
+  return static_cast<const CpuStack*>(linear.matrices)->matrices;
+}
 
 struct CpuEmbedding : Embedding {
   CpuEmbedding(const MatrixSource& from, bool release) : source(from), release_pages(release) {}

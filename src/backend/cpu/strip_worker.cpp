@@ -15,10 +15,10 @@ constexpr int kMinTaskTokens = 96;
 
 }  // namespace
 
-int task_tokens(int tokens, size_t token_bytes, bool packed, int tile) {
+int task_tokens(int tokens, size_t token_bytes, bool packed, int tile, int least_runs) {
   const int limit = packed ? static_cast<int>(kTaskActivationBytes / token_bytes) : kMaxTaskTokens;
   const int runs = ceil_div(tokens, std::clamp(limit, kMinTaskTokens, kMaxTaskTokens));
-  return round_up(ceil_div(tokens, runs), tile);
+  return round_up(ceil_div(tokens, std::max(runs, least_runs)), tile);
 }
 
 void StripWorker::reserve(const CpuMatrix& matrix, int tokens) {
@@ -38,12 +38,13 @@ float* StripWorker::multiply(const StripTask& task, int place) const {
   const CpuMatrix& matrix = task.matrix;
   const int strip_rows = matrix.shape.strip_rows();
   StripProduct product{
+      .panels = task.panels,
       .blocks = matrix.shape.blocks,
       .activations = task.activations,
       .tokens = task.tokens,
       .out = reinterpret_cast<float*>(products_.data()) + place * task.tokens * strip_rows};
   if (matrix.packed) {
-    product.weights = matrix.strip(task.strip);
+    product.weights = matrix.strip(task.strip) + task.first_panel * matrix.panel_stride();
     product.panel_stride = matrix.panel_stride();
   } else {
     product.weights = strip_.data();

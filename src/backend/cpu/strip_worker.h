@@ -6,19 +6,21 @@
 
 namespace weft::cpu {
 
-// One strip of a matrix, for a run of tokens that starts at a tile.
+// One strip of a matrix, or some of its panels, for a run of tokens that starts at a tile.
 struct StripTask {
   const CpuMatrix& matrix;
   const float* bias;  // For all rows of the matrix, or null.
   int strip;
   const std::byte* activations;
   int tokens;
+  int first_panel = 0;
+  int panels = kStripPanels;  // Fewer only of a packed matrix.
 
-  int first_row() const { return strip * matrix.shape.strip_rows(); }
+  int first_row() const { return (strip * kStripPanels + first_panel) * matrix.shape.panel_rows; }
   size_t product_floats() const { return size_t{1} * tokens * matrix.shape.strip_rows(); }
-  // The strip's rows that are not padding.
+  // The rows that are not padding.
   size_t real_rows() const {
-    return std::min(matrix.shape.strip_rows(), matrix.source.rows - first_row());
+    return std::clamp(matrix.source.rows - first_row(), 0, panels * matrix.shape.panel_rows);
   }
 };
 
@@ -26,7 +28,8 @@ struct StripTask {
 inline constexpr int kMaxTaskTokens = 256;
 
 // How many tokens a task should take, of `tokens` that all meet one matrix: a multiple of `tile`.
-int task_tokens(int tokens, size_t token_bytes, bool packed, int tile);
+// It makes `least_runs` of them, if the tokens fill so many tiles.
+int task_tokens(int tokens, size_t token_bytes, bool packed, int tile, int least_runs = 1);
 
 // What one thread needs for its share of matrix products. Only reserve allocates.
 class alignas(64) StripWorker {

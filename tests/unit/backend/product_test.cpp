@@ -166,6 +166,23 @@ TEST_P(Conformance, NeitherThreadsNorRepackingChangeABitOfAProduct) {
   }
 }
 
+TEST_P(CpuConformance, ManyThreadsShareAFewStripsAndChangeNoBit) {
+  Device one(GetParam(), {.threads = 1});
+  Device many(GetParam(), {.threads = 64});
+  for (const DType type : {F16, BF16, Q8_0, Q4_K, Q6_K}) {
+    const TestMatrix matrix = random_matrix(random, type, kRows, 256);
+    const Extras extras{random.floats(matrix.columns), random.floats(kRows)};
+    const Projection alone(one, matrix, true, extras);
+    const Projection shared(many, matrix, true, extras);
+    for (const int tokens : {1, 2, 3, 5, 20}) {
+      SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " tokens");
+      const Floats in = random.floats(tokens * matrix.columns);
+      const Floats residual = random.floats(tokens * kRows);
+      EXPECT_TRUE(identical(shared(in, residual), alone(in, residual)));
+    }
+  }
+}
+
 TEST_P(Conformance, ANanSpoilsAllOfItsOwnTokenAndNothingOfAnother) {
   Device device(GetParam());
   for (const DType type : all_types()) {

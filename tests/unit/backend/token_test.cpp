@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/arithmetic.h"
 #include "unit/backend/conformance.h"
 
 namespace weft {
@@ -340,6 +341,29 @@ TEST_P(Conformance, NeitherThreadsNorNeighboursChangeAChoiceOrItsLogProbability)
     const Token alone = sample_one(one, Floats(first, first + kVocabulary), rows[i]);
     EXPECT_EQ(together.at(i).id, alone.id);
     EXPECT_EQ(together.at(i).logprob, alone.logprob);
+  }
+}
+
+TEST_P(CpuConformance, ThreadsThatShareOneRowChangeNoBitOfItsChoice) {
+  constexpr int kVocabulary = 20'011;
+  const Floats logits = random.floats(kVocabulary, -6, 6);
+  std::vector<uint32_t> allowed(ceil_div(kVocabulary, 32));
+  for (uint32_t& word : allowed) word = random.bits() % 3 == 0 ? UINT32_MAX : random.bits();
+  std::vector<LogitEdit> edits;
+  for (TokenId id = 0; id < kVocabulary; id += 511) edits.push_back({id, 1.5f, 4});
+  Device one(GetParam(), {.threads = 1});
+  Device seven(GetParam(), {.threads = 7});
+  for (SampleRow row : kFilters) {
+    row.seed = random.bits();
+    row.logprobs = 3;
+    row.allowed = allowed;
+    row.edits = edits;
+    EXPECT_TRUE(draws_agree(seven, logits, row, 2));
+    const Token alone = sample_one(one, logits, row);
+    const Token shared = sample_one(seven, logits, row);
+    EXPECT_EQ(shared.id, alone.id);
+    EXPECT_EQ(shared.logprob, alone.logprob);
+    EXPECT_EQ(shared.likeliest.at(2).id, best_first(logits)[2]);
   }
 }
 

@@ -98,6 +98,7 @@ TEST_F(Cores, CountHardwareThreadsOfOneCoreOnce) {
         "0-1023\n");
   }
   EXPECT_EQ(cores(), 1);
+  EXPECT_EQ(usable_hardware_threads(root.path()), allowed);
 }
 
 TEST_F(Cores, AreLimitedByAVersion2QuotaRoundedUp) {

@@ -58,6 +58,8 @@ TEST(ThreadPool, AJobSeesAllThatTheOneBeforeItWrote) {
 
 TEST(ThreadPool, WorksWithMoreThreadsThanCores) {
   ThreadPool pool(static_cast<int>(std::thread::hardware_concurrency()) + 14);
+  EXPECT_FALSE(pool.spins());
+  EXPECT_TRUE(ThreadPool(1).spins());
   for (int job = 0; job < 200; ++job) ASSERT_TRUE(runs_each_task_once(pool, job));
 }
 

@@ -25,6 +25,12 @@ struct Avx512 : Avx512Shape<Vectors<16>> {
     return __builtin_convertvector(SignedWords(_mm512_maskz_cvtepi8_epi32(0xffff, bytes)), Floats);
   }
 
+  WEFT_INLINE static void store_low_bytes(void* to, const Words (&whole)[2]) {
+    auto* halves = static_cast<__m128i_u*>(to);
+    _mm_storeu_si128(halves, _mm512_maskz_cvtepi32_epi8(0xffff, __m512i(whole[0])));
+    _mm_storeu_si128(halves + 1, _mm512_maskz_cvtepi32_epi8(0xffff, __m512i(whole[1])));
+  }
+
   WEFT_INLINE static Words shuffle_bytes(Words bytes, Words indices) {
     return Words(_mm512_shuffle_epi8(__m512i(bytes), __m512i(indices)));
   }

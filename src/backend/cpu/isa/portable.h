@@ -38,6 +38,13 @@ struct Portable : Vectors<Lanes> {
     return __builtin_convertvector(whole, Floats);
   }
 
+  // 32 whole numbers that each fit a signed byte.
+  WEFT_INLINE static void store_low_bytes(void* to, const Words (&whole)[32 / Lanes]) {
+    uint8_t bytes[32];
+    for (int i = 0; i < 32; ++i) bytes[i] = static_cast<uint8_t>(whole[i / Lanes][i % Lanes]);
+    std::memcpy(to, bytes, sizeof bytes);
+  }
+
   // Each byte of `indices`, from 0 to 15, picks a byte from the same 16-byte part of `bytes`.
   static Words shuffle_bytes(Words bytes, Words indices) {
     const auto from = __builtin_bit_cast(std::array<uint8_t, sizeof bytes>, bytes);

@@ -3,6 +3,7 @@
 #include "backend/cpu/kernels/attention.h"
 #include "backend/cpu/kernels/elementwise.h"
 #include "backend/cpu/kernels/float_tile.h"
+#include "backend/cpu/kernels/peaks.h"
 #include "backend/cpu/kernels/quant_tile.h"
 #include "backend/cpu/kernels/recurrence.h"
 
@@ -45,7 +46,23 @@ constexpr Kernels make_kernels(std::string_view name) {
       .soft_cap = Elementwise<Isa>::soft_cap,
       .maximum = Elementwise<Isa>::maximum,
       .exponentials = Elementwise<Isa>::exponentials,
+      .peaks = {Peaks<Isa>::read, Peaks<Isa>::int8, Peaks<Isa>::bf16, Peaks<Isa>::f32},
   };
+}
+
+template <class Isa, int Type = 0>
+void set_quantized_kernels(std::array<MatrixKernel, kDTypeCount>& kernels) {
+  if constexpr (is_quantized(DType{Type})) kernels[Type] = matrix_kernel<Isa, DType{Type}>();
+  if constexpr (Type + 1 < kDTypeCount) set_quantized_kernels<Isa, Type + 1>(kernels);
+}
+
+// Instantiates only the products of integers, and takes the rest from a set as wide.
+template <class Isa>
+Kernels with_integer_kernels(Kernels kernels, std::string_view name) {
+  kernels.name = name;
+  set_quantized_kernels<Isa>(kernels.matrix);
+  kernels.peaks.int8 = Peaks<Isa>::int8;
+  return kernels;
 }
 
 }  // namespace weft::cpu

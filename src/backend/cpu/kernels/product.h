@@ -76,7 +76,8 @@ struct Product {
 
   static void multiply(const StripProduct& product) {
     std::memset(product.out, 0, sizeof(float) * kStripRows * product.tokens);
-    const int tiles = product.tokens >= kUnpackFromTokens ? product.tokens / kTile : 0;
+    const bool unpacks = product.tokens >= kUnpackFromTokens && product.panels >= kTilePanels;
+    const int tiles = unpacks ? product.tokens / kTile : 0;
     if (tiles > 0) multiply_unpacked(product, tiles);
     // Tiles that cannot cover the strip take short turns, which keeps all its streams moving.
     const int rest = product.tokens - tiles * kTile;
@@ -99,8 +100,8 @@ struct Product {
   }
 
   static const Activations* activations_at(const StripProduct& product, int token, int block) {
-    return reinterpret_cast<const Activations*>(product.activations) + token * product.blocks +
-           block * kTile;
+    return reinterpret_cast<const Activations*>(product.activations) +
+           (token / kTile * product.blocks + block) * kTile + token % kTile;
   }
 
   template <int Tokens>
@@ -110,8 +111,17 @@ struct Product {
         return multiply_packed<Tokens - 1>(product, token, first, blocks);
     }
     constexpr int kPanels = covers_strip(Tokens) ? kStripPanels : kTilePanels;
-    for (int panel = 0; panel < kStripPanels; panel += kPanels) {
-      Kernel::template tile<kPanels, Tokens, kStripRows>(
+    if (product.panels >= kPanels)
+      return multiply_tiles<kPanels, Tokens>(product, token, first, blocks);
+    for (int one = token; one < token + Tokens; ++one) {
+      multiply_tiles<1, 1>(product, one, first, blocks);
+    }
+  }
+
+  template <int Panels, int Tokens>
+  static void multiply_tiles(const StripProduct& product, int token, int first, int blocks) {
+    for (int panel = 0; panel < product.panels; panel += Panels) {
+      Kernel::template tile<Panels, Tokens, kStripRows>(
           Packed{{product.weights + panel * product.panel_stride + first * Packed::kBlockBytes,
                   product.panel_stride}},
           activations_at(product, token, first), blocks,
@@ -122,7 +132,7 @@ struct Product {
   static void multiply_unpacked(const StripProduct& product, int tiles) {
     alignas(64) Unpacked stretch[kUnpackedBlocks];
     const int length = ceil_div(product.blocks, ceil_div(product.blocks, kUnpackedBlocks));
-    for (int panel = 0; panel < kStripPanels; panel += kTilePanels) {
+    for (int panel = 0; panel < product.panels; panel += kTilePanels) {
       Packed packed{{product.weights + panel * product.panel_stride, product.panel_stride}};
       for (int first = 0; first < product.blocks; first += length) {
         const int blocks = std::min(length, product.blocks - first);

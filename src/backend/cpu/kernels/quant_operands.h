@@ -52,6 +52,7 @@ struct QuantOperands {
   static void prepare_block(const float* __restrict values, Activations& __restrict out) {
     // Compared as integers, so that a NaN wins and reaches the result.
     SignedWords magnitude{};
+    WEFT_UNROLL
     for (int i = 0; i < kFormat.block; i += Isa::kLanes) {
       magnitude = V::max(V::template load<SignedWords>(values + i) & 0x7fffffff, magnitude);
     }
@@ -163,31 +164,35 @@ struct QuantOperands {
 
   WEFT_INLINE static void prepare_run(const float* values, float factor, int run,
                                       Activations& out) {
-    uint32_t whole[32];
-    for (int i = 0; i < 32; i += Isa::kLanes) {
-      const Floats rounded = V::load(values + i) * factor + kRounder;
-      V::store(whole + i, V::as_words(rounded) - std::bit_cast<uint32_t>(kRounder));
+    constexpr int kVectors = 32 / Isa::kLanes;
+    Words whole[kVectors];
+    WEFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats rounded = V::load(values + v * Isa::kLanes) * factor + kRounder;
+      whole[v] = V::as_words(rounded) - std::bit_cast<uint32_t>(kRounder);
     }
     if constexpr (kShortOperands) {
+      uint32_t each[32];
+      std::memcpy(each, whole, sizeof each);
       for (int quad = 0; quad < kQuadsPerRun; ++quad) {
-        const uint32_t* four = whole + 4 * quad;
+        const uint32_t* four = each + 4 * quad;
         out.steps[run][quad] = (four[0] & 0xffff) | four[2] << 16;
         out.steps[run][kQuadsPerRun + quad] = (four[1] & 0xffff) | four[3] << 16;
       }
     } else {
-      uint8_t bytes[32];
-      for (int i = 0; i < 32; ++i) bytes[i] = static_cast<uint8_t>(whole[i]);
-      std::memcpy(out.steps[run], bytes, sizeof bytes);
+      Isa::store_low_bytes(out.steps[run], whole);
     }
 
     WEFT_UNROLL
     for (int chain = 0; chain < kRunChains; ++chain) {
-      uint32_t by_place[4] = {};
-      for (int i = chain * kChain; i < (chain + 1) * kChain; i += 4) {
-        for (int place = 0; place < 4; ++place) by_place[place] += whole[i + place];
-      }
-      const uint32_t low = by_place[0] + by_place[1];
-      const uint32_t high = by_place[2] + by_place[3];
+      constexpr int kChainVectors = kVectors / kRunChains;
+      Words sums{};
+      WEFT_UNROLL
+      for (int v = 0; v < kChainVectors; ++v) sums += whole[chain * kChainVectors + v];
+      // Short sums keep the first two places of each quad apart from the last two.
+      sums = V::template sum_into<kShortSums ? 4 : 1>(sums);
+      const uint32_t low = kShortSums ? sums[0] + sums[1] : sums[0];
+      const uint32_t high = kShortSums ? sums[2] + sums[3] : 0;
       if constexpr (kFormat.offset > 0) {
         constexpr uint32_t kMinus = -kFormat.offset;
         out.starts[run * kRunChains + chain] =
@@ -195,8 +200,8 @@ struct QuantOperands {
       } else if constexpr (kFormat.has_sub_scales()) {
         const auto [pair, shift] = min_pair_of((run * 32 + chain * kChain) / kFormat.group);
         const uint32_t mask = 0xffffu << shift;
-        uint32_t& sums = out.group_sums[pair];
-        sums = (sums & ~mask) | ((sums + ((low + high) << shift)) & mask);
+        uint32_t& both = out.group_sums[pair];
+        both = (both & ~mask) | ((both + ((low + high) << shift)) & mask);
       } else {
         out.group_sums[0] += low + high;
       }

@@ -67,17 +67,19 @@ struct Vector {
 
   template <class V>
   WEFT_INLINE static auto largest_lane(V value) {
-    auto largest = value[0];
-    WEFT_UNROLL
-    for (int lane = 1; lane < kLanes; ++lane) largest = max(+value[lane], largest);
-    return largest;
+    return fold_largest<kLanes / 2>(value)[0];
   }
 
-  WEFT_INLINE static float sum_lanes(Floats value) {
-    float sum = value[0];
-    WEFT_UNROLL
-    for (int lane = 1; lane < kLanes; ++lane) sum += value[lane];
-    return sum;
+  WEFT_INLINE static float sum_lanes(Floats value) { return sum_into<1>(value)[0]; }
+
+  // Lane i gets the sum of all lanes that equal i, modulo `Kept`.
+  template <int Kept, int Distance = kLanes / 2, class V>
+  WEFT_INLINE static V sum_into(V value) {
+    if constexpr (Distance < Kept) {
+      return value;
+    } else {
+      return sum_into<Kept, Distance / 2>(value + swapped<Distance>(value, kEachLane));
+    }
   }
 
   // 2^x for x up to 127, within 3e-7. Below -100 it is exactly 0, which is what a masked score
@@ -110,6 +112,23 @@ struct Vector {
     for (int i = 1; i < 5; ++i) series = Isa::fma(series, x * x, splat(kTaylor[i]));
     const Floats result = size < 0.25f ? size * series : (1.0f - power) / (1.0f + power);
     return as_floats(as_words(result) | sign);
+  }
+
+ private:
+  static constexpr std::make_integer_sequence<int, kLanes> kEachLane{};
+
+  template <int Distance, class V, int... Lane>
+  WEFT_INLINE static V swapped(V value, std::integer_sequence<int, Lane...>) {
+    return __builtin_shufflevector(value, value, (Lane ^ Distance)...);
+  }
+
+  template <int Distance, class V>
+  WEFT_INLINE static V fold_largest(V value) {
+    if constexpr (Distance == 0) {
+      return value;
+    } else {
+      return fold_largest<Distance / 2>(max(swapped<Distance>(value, kEachLane), value));
+    }
   }
 };
 

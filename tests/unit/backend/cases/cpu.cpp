@@ -23,14 +23,18 @@ TEST_P(RanNatively, OnThisProcessor) {
   GTEST_SKIP() << "this processor cannot run the " << GetParam() << " kernels";
 }
 
-INSTANTIATE_TEST_SUITE_P(, RanNatively, testing::Values("avx512", "avx2", "portable"),
+INSTANTIATE_TEST_SUITE_P(, RanNatively, testing::Values("avx512", "avx_vnni", "avx2", "portable"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace
 
 std::vector<BackendCase> backend_cases() {
   std::vector<BackendCase> cases;
-  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) cases.push_back(cpu_case(*kernels));
+  for (const cpu::Kernels* kernels : cpu::runnable_kernels()) {
+    // All of its kernels are in the full set too.
+    if (kernels->name == "avx512_vnni" && !cases.empty()) continue;
+    cases.push_back(cpu_case(*kernels));
+  }
   cases.push_back(cpu_case(cpu::avx512_model_kernels()));
   return cases;
 }

@@ -72,7 +72,8 @@ struct GraphConfig {
 struct Config {
   // A Hugging Face name, a folder, a .gguf file, or "owner/name:Q4_K_M".
   std::string model;
-  std::string backend = "auto";  // Or "cpu", "cuda", "hip" or "sycl".
+  std::string backend = "auto";  // Or "cpu", "cuda", "hip", "sycl" or "opencl".
+  std::optional<int> device;     // For "opencl": one of those that `weft info` lists.
   // The layers whose weights are on the GPU, and those whose experts are. The CPU has the rest.
   // If unset: as many as fit.
   std::optional<int> gpu_layers;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -248,8 +249,11 @@ class Backend {
   // Whether it has memory of its own: nothing runs from the file, and `allocate` takes all of its
   // bytes at once. It also gets larger steps by default.
   virtual bool is_gpu() const { return false; }
+  // Whether it compiles a kernel when it first needs it, so that rehearsing steps at load pays.
+  virtual bool compiles_kernels() const { return false; }
 
   virtual size_t free_memory() const = 0;
+  virtual size_t largest_allocation() const { return SIZE_MAX; }
   // Device memory that a matrix takes: as a copy laid out for speed, or run in place.
   virtual size_t matrix_bytes(const MatrixSource& source, bool repack) const = 0;
   // The same for an embedding, which may be left in the file.
@@ -299,9 +303,10 @@ class Backend {
 
 struct BackendOptions {
   std::string name = "auto";
-  int threads = 0;          // 0 is one for each usable core.
-  bool float32 = false;     // Keeps activations and the cache in f32.
-  bool int8_cache = false;  // Keeps K and V in 8 bits, even with `float32`.
+  std::optional<int> device;  // Among those that `weft info` lists.
+  int threads = 0;            // 0 is one for each usable core.
+  bool float32 = false;       // Keeps activations and the cache in f32.
+  bool int8_cache = false;    // Keeps K and V in 8 bits, even with `float32`.
 };
 
 // "auto" is a GPU if one can be used, and otherwise the CPU. All but "cpu" are modules.

@@ -45,6 +45,8 @@ struct StepInput {
   // with one key run the same operations, with the same arguments but for Sample's rows, on as many
   // sequences and outputs. All their sequences have the same number of rows.
   uint64_t graph = 0;
+  // Only for a back end that compiles kernels: it does that, and runs none. No page is needed.
+  bool is_rehearsal = false;
 };
 
 // logit = (logit > 0 ? logit / repetition : logit * repetition) + bias. This is how penalties and

@@ -108,4 +108,18 @@ std::string processor_name() {
   return line_after("/proc/cpuinfo", "model name\t: ").value_or("unknown processor");
 }
 
+std::string_view environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+std::filesystem::path user_cache_folder() {
+  const std::string home(environment_variable("HOME"));
+  const std::string cache(environment_variable("XDG_CACHE_HOME"));
+  // Service files and .env files leave a tilde unexpanded.
+  if (cache == "~" || cache.starts_with("~/")) return home + cache.substr(1);
+  if (!cache.empty()) return cache;
+  return home.empty() ? "" : home + "/.cache";
+}
+
 }  // namespace weft

@@ -21,4 +21,10 @@ size_t peak_memory();
 
 std::string processor_name();
 
+// Empty if it is not set.
+std::string_view environment_variable(const char* name);
+
+// XDG_CACHE_HOME, or .cache in the home folder. Empty if neither is known.
+std::filesystem::path user_cache_folder();
+
 }  // namespace weft

@@ -50,6 +50,7 @@ Config resolve(Config config, const EngineFlags& flags) {
   if (flags.config_file) read_config_file(expand_home(*flags.config_file), config);
   override_with(config.threads, flags.threads);
   override_with(config.backend, flags.backend);
+  override_with(config.device, flags.device);
   override_with(config.gpu_layers, flags.gpu_layers);
   override_with(config.gpu_expert_layers, flags.gpu_expert_layers);
   override_with(config.dtype, flags.dtype);

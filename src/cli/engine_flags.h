@@ -13,6 +13,7 @@ struct EngineFlags {
   std::optional<std::string> config_file;
   std::optional<int> threads;
   std::optional<std::string> backend;
+  std::optional<int> device;
   std::optional<int> gpu_layers;
   std::optional<int> gpu_expert_layers;
   std::optional<std::string> dtype;

@@ -118,7 +118,9 @@ void add_engine_options(CLI::App& app, EngineFlags& flags) {
   add_value(app, "--config,--extra_llm_api_options", flags.config_file, "FILE",
             "Settings in YAML; flags override them");
   add_value(app, "-t,--threads", flags.threads, "N", "Default: one for each usable core");
-  add_value(app, "--backend", flags.backend, "B", "auto (a GPU if there is one), cpu or cuda");
+  add_value(app, "--backend", flags.backend, "B",
+            "auto (a GPU if there is one), cpu, cuda, hip, sycl or opencl");
+  add_value(app, "--device", flags.device, "N", "For opencl: one that `weft info` lists");
   add_value(app, "--gpu-layers", flags.gpu_layers, "N", "Layers on the GPU. Default: all that fit");
   add_value(app, "--gpu-expert-layers", flags.gpu_expert_layers, "N",
             "Layers whose experts are too; 0 keeps all on the CPU");

@@ -78,6 +78,7 @@ void check_ranges(const Config& config) {
   in_range("max_seq_len", config.max_seq_len, 0, kLongestSequence);
   in_range("max_batch_size", config.max_batch_size.value_or(1), 1, kLargestStep);
   in_range("max_num_tokens", config.max_num_tokens.value_or(1), 1, kLargestStep);
+  in_range("device", config.device.value_or(0), 0, 1023);
   in_range("gpu_layers", config.gpu_layers.value_or(0), 0, kMostLayers);
   in_range("gpu_expert_layers", config.gpu_expert_layers.value_or(0), 0, kMostLayers);
   if (config.dtype != "auto" && config.dtype != "float32") {

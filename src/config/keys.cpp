@@ -127,6 +127,7 @@ constexpr ConfigKey kConfigKeys[] = {
                                                                         "enable_chunked_prefill"),
     {"", "dtype", read_dtype, [](const Config& config) { return config.dtype; }},
     field<&Config::scheduler, &SchedulerConfig::disable_overlap>("", "disable_overlap_scheduler"),
+    field<&Config::device>("", "device"),
     field<&Config::gpu_layers>("", "gpu_layers"),
     field<&Config::gpu_expert_layers>("", "gpu_expert_layers"),
 

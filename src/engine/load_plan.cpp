@@ -224,6 +224,7 @@ class MemoryPlanner {
     if (model.placement.cpu_expert_layers > 0) model.first_cost = {};
     model.cpu_side = backend_options(config_);
     model.cpu_side.name = "cpu";
+    model.cpu_side.device.reset();
 
     const WeightSources weights = model.placement.mark(sources_[0].weights);
     std::vector<const MatrixSource*> matrices = weights.matrices();
@@ -274,7 +275,7 @@ class MemoryPlanner {
       }
       budget = std::min(budget, allowed);
     }
-    return std::min({budget, spare, kLargestPool});
+    return std::min({budget, spare, kLargestPool, backend_.largest_allocation()});
   }
 
   int longest_within(size_t budget) const {
@@ -324,6 +325,7 @@ size_t ModelPlan::cache_bytes_for(int length) const {
 
 BackendOptions backend_options(const Config& config) {
   return {.name = config.backend == "auto" && config.gpu_layers == 0 ? "cpu" : config.backend,
+          .device = config.device,
           .threads = config.threads,
           .float32 = config.dtype == "float32",
           .int8_cache = config.kv_cache.dtype == "int8"};

@@ -40,7 +40,28 @@ Runner::Runner(Backend& backend, const ModelFiles& files, ModelPlan plan, TierSe
   log::info(fmt::format("{} model, {} {}, on {}", files.checkpoint.family().name,
                         format_bytes(plan_.weight_bytes + plan_.cpu_side_bytes),
                         plan_.repack ? "in memory" : "mapped", backend_.description()));
+  if (backend_.compiles_kernels()) compile_kernels();
   if (!plan_.graphs.shapes.empty()) record_graphs();
+}
+
+// So that no request waits for the compiler. The number of rows picks the kernels.
+void Runner::compile_kernels() {
+  const Stopwatch stopwatch;
+  const SampleRow greedy;
+  for (int wanted = 1; wanted < 4 * plan_.limits.max_rows; wanted *= 4) {
+    const int rows = std::min(wanted, plan_.limits.max_rows);
+    const std::vector<TokenId> tokens(rows);
+    const StepSequence sequence{.rows = rows};
+    const int last_row = rows - 1;
+    const StepInput input{.layers = plan_.layout.layers(),
+                          .tokens = tokens,
+                          .sequences = {&sequence, 1},
+                          .output_rows = {&last_row, 1},
+                          .block_tokens = plan_.layout.block_tokens(),
+                          .is_rehearsal = true};
+    decoder_.enqueue(input, {&greedy, 1}, *pool_);
+  }
+  log::info(fmt::format("prepared the kernels in {:.2f} s", stopwatch.seconds()));
 }
 
 // Each is a step of dummy rows alone. The largest go first, so that scratch space grows seldom.

@@ -50,6 +50,7 @@ class Runner : private PageMemory {
   void read(PageId page, std::span<std::byte> bytes) override;
   void write(PageId page, std::span<const std::byte> bytes) override;
 
+  void compile_kernels();
   void record_graphs();
   std::optional<GraphShape> choose_graph(Batch batch);
   void clear_step();

@@ -21,7 +21,8 @@ target_link_libraries(weft_emulator PUBLIC weft_backend Boost::context)
 file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/gpu/*.cu)
 list(FILTER kernels EXCLUDE REGEX /src/backend/gpu/cuda/)
 add_library(weft_gpu_emulated STATIC $<TARGET_OBJECTS:weft_emulator>
-                                     $<TARGET_OBJECTS:weft_gpu_host>)
+                                     $<TARGET_OBJECTS:weft_gpu_host>
+            $<TARGET_OBJECTS:weft_gpu_choices>)
 target_include_directories(weft_gpu_emulated PUBLIC ..)
 target_link_libraries(weft_gpu_emulated PUBLIC weft_backend Boost::context)
 weft_emulated_kernels(weft_gpu_emulated ${kernels})

@@ -102,8 +102,8 @@ void Attention::run(const Step& step, const op::Attend& op) {
       .gate = floats_of(op.gate),
       .out = floats_of(op.out)};
   const bool is_plain = units_ == MatrixUnits::None;
-  const AttendKernel decode =
-      is_plain ? plain_attention(Phase::Decode) : decode_attention(device_.info(), arguments.pages);
+  const AttendKernel decode = is_plain ? plain_attention(device_, arguments.pages, Phase::Decode)
+                                       : decode_attention(device_, arguments.pages);
   const int most_for_decode = kMaxDecodeTiles * decode.tile_queries;
   const Share long_ones{step, arguments.group, most_for_decode + 1, INT_MAX};
   attend(prefill_kernel(long_ones, arguments.pages), long_ones, arguments);
@@ -111,13 +111,13 @@ void Attention::run(const Step& step, const op::Attend& op) {
 }
 
 AttendKernel Attention::prefill_kernel(const Share& share, const Pages& pages) const {
-  if (units_ == MatrixUnits::None) return plain_attention(Phase::Prefill);
+  if (units_ == MatrixUnits::None) return plain_attention(device_, pages, Phase::Prefill);
   if (const auto kernel = warpgroup_attention(pages); kernel && units_ == MatrixUnits::Warpgroup) {
     // It cannot split keys, so a few queries deep in a context would leave most of the GPU idle.
     const int blocks = share.tiles(kernel->tile_queries) * pages.kv_heads;
     if (3 * blocks >= device_.info().multiprocessors) return *kernel;
   }
-  return prefill_attention(device_.info(), pages);
+  return prefill_attention(device_, pages);
 }
 
 void Attention::attend(const AttendKernel& kernel, const Share& share, AttendArguments arguments) {

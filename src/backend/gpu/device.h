@@ -10,18 +10,22 @@
 #include <string_view>
 #include <vector>
 
-// A GPU and its one in-order queue, in plain C++. Only the `.cu` files see a vendor's runtime.
+// A GPU and its one in-order queue, in plain C++. CUDA's runtime and OpenCL each implement it,
+// and the functions that launch kernels on it.
 namespace weft::gpu {
 
 // The widest matrix instruction that a device uses. Each includes those before it.
 enum class MatrixUnits {
   None,       // Plain kernels, in f32.
-  Warp,       // mma.sync, ldmatrix and cp.async, on warps of 32.
+  Warp,       // mma.sync, ldmatrix and cp.async, on warps of 32. In OpenCL, DPAS.
   Warpgroup,  // Hopper's wgmma, with bulk copies.
 };
 
 // As WEFT_GPU_MATRIX_UNITS spells it.
-std::string_view name_of(MatrixUnits units);
+inline std::string_view name_of(MatrixUnits units) {
+  if (units == MatrixUnits::None) return "none";
+  return units == MatrixUnits::Warp ? "warp" : "warpgroup";
+}
 
 struct DeviceInfo {
   std::string name;
@@ -31,6 +35,10 @@ struct DeviceInfo {
   MatrixUnits matrix_units = MatrixUnits::None;
   bool overlaps_launches = false;  // A kernel may start before the one ahead of it has ended.
   bool has_graphs = false;
+  bool compiles_kernels = false;
+  size_t largest_allocation = SIZE_MAX;
+  std::string path;    // Which kernels run, where the fields above do not say.
+  std::string driver;  // Its version, if it compiles the kernels.
 };
 
 using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
@@ -42,6 +50,8 @@ class Device {
   // Fails if there is no driver or no GPU. It takes the widest matrix instructions up to `most`,
   // or without that the fastest. It takes warps of `warp_width` if it can run them.
   explicit Device(std::optional<MatrixUnits> most = {}, int warp_width = 0);
+  // For a runtime that is opened elsewhere. It takes over the stream.
+  Device(DeviceInfo info, void* stream) : info_(std::move(info)), stream_(stream) {}
   Device(const Device&) = delete;
   ~Device();
 
@@ -69,6 +79,10 @@ class Device {
   Handle end_graph();
   void replay(const Handle& graph);
 
+  // While this is set, kernels are compiled and not run.
+  void rehearse(bool is_on) { is_rehearsing_ = is_on; }
+  bool is_rehearsing() const { return is_rehearsing_; }
+
   // How often each kernel has been launched or recorded, by the name given to `launch`.
   const std::map<std::string_view, int64_t>& launches() const { return launches_; }
 
@@ -87,12 +101,14 @@ class Device {
 
   DeviceInfo info_;
   void* stream_ = nullptr;
+  bool is_rehearsing_ = false;
   std::map<std::string_view, int64_t> launches_;
   std::shared_ptr<Profile> profile_;
 };
 
 // The device, as WEFT_GPU_MATRIX_UNITS, WEFT_WARP_SIZE and WEFT_GPU_PROFILE ask for it.
 std::shared_ptr<Device> open_device();
+bool wants_profile();
 
 // Device memory that grows on demand. What it outgrows is kept, since graphs may still use it.
 class Scratch {

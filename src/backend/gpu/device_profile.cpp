@@ -5,6 +5,8 @@
 #include <functional>
 
 #include "backend/gpu/device.h"
+#include "base/error.h"
+#include "base/host.h"
 
 namespace weft::gpu {
 
@@ -73,6 +75,14 @@ class Device::Profile {
   size_t pending_ = 0;
   std::map<std::string_view, Total> totals_;
 };
+
+bool wants_profile() {
+  const std::string_view wanted = environment_variable("WEFT_GPU_PROFILE");
+  if (!wanted.empty() && wanted != "0" && wanted != "1") {
+    fail("WEFT_GPU_PROFILE is '{}', but must be 0 or 1", wanted);
+  }
+  return wanted == "1";
+}
 
 void Device::start_profile() {
   info_.has_graphs = false;

@@ -19,6 +19,13 @@ namespace {
 // Raise it with any change to a page's layout or to a single bit of what the kernels compute.
 constexpr int kGpuNumericsVersion = 1;
 
+std::string path_of(const DeviceInfo& info) {
+  if (!info.path.empty()) return info.path;
+  return fmt::format("{} matrix units, warps of {}",
+                     info.matrix_units == MatrixUnits::None ? "no" : name_of(info.matrix_units),
+                     info.warp_width);
+}
+
 class GpuBackend final : public Backend {
  public:
   GpuBackend(std::shared_ptr<Device> device, const BackendOptions& options)
@@ -43,25 +50,25 @@ class GpuBackend final : public Backend {
   }
 
   std::string description() const override {
-    const DeviceInfo& info = device_->info();
-    return fmt::format("gpu ({}), {} matrix units, warps of {}{}", info.name,
-                       info.matrix_units == MatrixUnits::None ? "no" : name_of(info.matrix_units),
-                       info.warp_width, int8_cache_ ? ", 8-bit K and V" : "");
+    return fmt::format("gpu ({}), {}{}", device_->info().name, path_of(device_->info()),
+                       int8_cache_ ? ", 8-bit K and V" : "");
   }
 
   // Kernels split their sums by the size of the device, so that is part of it.
   std::string numerics() const override {
     const DeviceInfo& info = device_->info();
-    return fmt::format("gpu {} {} x{} {} {} {}{}", kGpuNumericsVersion, info.name,
-                       info.multiprocessors, name_of(info.matrix_units), info.warp_width,
-                       float32_ ? "f32" : "auto", int8_cache_ ? " int8" : "");
+    return fmt::format("gpu {} {} {} x{} {} {}{}", kGpuNumericsVersion, info.name, info.driver,
+                       info.multiprocessors, path_of(info), float32_ ? "f32" : "auto",
+                       int8_cache_ ? " int8" : "");
   }
 
   bool is_gpu() const override { return true; }
   bool is_asynchronous() const override { return true; }
   bool replays_graphs() const override { return device_->info().has_graphs; }
+  bool compiles_kernels() const override { return device_->info().compiles_kernels; }
 
   size_t free_memory() const override { return device_->free_memory(); }
+  size_t largest_allocation() const override { return device_->info().largest_allocation; }
 
   size_t matrix_bytes(const MatrixSource& source, bool /*repack*/) const override {
     return Products::matrix_bytes(source);
@@ -104,6 +111,7 @@ class GpuBackend final : public Backend {
 
   void begin_step(const StepInput& input) override {
     abandon_step();
+    device_->rehearse(input.is_rehearsal);
     await_side(side());
     sampler_.clear(side());
     sample_.reset();

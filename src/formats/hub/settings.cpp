@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
 
 namespace weft::hub {
 namespace {
@@ -32,11 +33,8 @@ fs::path path_variable(std::initializer_list<const char*> names) {
 
 fs::path hub_home() {
   if (fs::path home = path_variable({"HF_HOME"}); !home.empty()) return home;
-  if (fs::path cache = path_variable({"XDG_CACHE_HOME"}); !cache.empty()) {
-    return cache / "huggingface";
-  }
-  const fs::path user = variable({"HOME"});
-  return user.empty() ? user : user / ".cache/huggingface";
+  const fs::path cache = user_cache_folder();
+  return cache.empty() ? cache : cache / "huggingface";
 }
 
 bool is_switched_on(std::initializer_list<const char*> names) {

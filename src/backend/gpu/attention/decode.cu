@@ -22,7 +22,8 @@ AttendKernel for_head_size(const DeviceInfo& info, int size) {
 
 }  // namespace
 
-AttendKernel decode_attention(const DeviceInfo& info, const Pages& pages) {
+AttendKernel decode_attention(const Device& device, const Pages& pages) {
+  const DeviceInfo& info = device.info();
   return pages.type == CacheType::Int8 ? for_head_size<CacheType::Int8>(info, pages.head_size)
                                        : for_head_size<CacheType::F16>(info, pages.head_size);
 }

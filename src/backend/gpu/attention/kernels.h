@@ -103,11 +103,11 @@ struct AttendKernel {
 // Decode kernels have tiles of few queries, and prefill kernels of many.
 enum class Phase { Decode, Prefill };
 
-AttendKernel plain_attention(Phase phase);
+AttendKernel plain_attention(const Device& device, const Pages& pages, Phase phase);
 
 // These need MatrixUnits::Warp and a cache of 8 or 16 bits. They round queries and weights to f16.
-AttendKernel decode_attention(const DeviceInfo& info, const Pages& pages);
-AttendKernel prefill_attention(const DeviceInfo& info, const Pages& pages);
+AttendKernel decode_attention(const Device& device, const Pages& pages);
+AttendKernel prefill_attention(const Device& device, const Pages& pages);
 
 // The same for prefill with MatrixUnits::Warpgroup, if there is one for these pages.
 std::optional<AttendKernel> warpgroup_attention(const Pages& pages);

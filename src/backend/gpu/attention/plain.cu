@@ -251,7 +251,7 @@ void launch_plain(Device& device, const AttendArguments& a) {
 
 }  // namespace
 
-AttendKernel plain_attention(Phase phase) {
+AttendKernel plain_attention(const Device& /*device*/, const Pages& /*pages*/, Phase phase) {
   const bool is_decode = phase == Phase::Decode;
   const int queries = is_decode ? kDecodeQueries : kPrefillQueries;
   return {queries, kTileKeys, blocks_for(queries),

@@ -22,7 +22,8 @@ AttendKernel prefill_for_size(const DeviceInfo& info, int size) {
 
 }  // namespace
 
-AttendKernel prefill_attention(const DeviceInfo& info, const Pages& pages) {
+AttendKernel prefill_attention(const Device& device, const Pages& pages) {
+  const DeviceInfo& info = device.info();
   return pages.type == CacheType::Int8 ? prefill_for_size<CacheType::Int8>(info, pages.head_size)
                                        : prefill_for_size<CacheType::F16>(info, pages.head_size);
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "backend/gpu/matrix/product.h"
 #include "backend/gpu/matrix/weight_loader.h"
@@ -30,6 +31,7 @@ struct Factor {
 };
 
 // Chooses the kernel of each product and its launch, and prepares the activations for it.
+// `group_tokens`, `takes_raw_token` and `launch` know the kernels, so OpenCL has its own.
 class Multiplier {
  public:
   Multiplier(Device& device, bool float32);
@@ -47,21 +49,19 @@ class Multiplier {
                      const Gating& gating);
 
  private:
-  enum class Kernel { Plain, PlainTiled, Single, Few, Tiled, Warpgroup };
-
   MatrixUnits units_for(const PackedWeights& weights) const;
-  Kernel kernel_for(const Activations& in, const PackedWeights& weights, int group_tokens) const;
   void multiply(const Activations& in, std::span<const Factor> factors, Product product);
+  void launch(const Activations& in, std::span<const Factor> factors, Product product);
+  // For blocks of so many tiles.
+  static void add_parts(Product& product, std::span<const Factor> factors, int tiles);
   const void* prepared(const Activations& in, const Product& product, InputForm form);
-  void plan_few(Product& product) const;
-  void plan_tensor(Product& product);
 
   Device& device_;
   bool float32_;
   Scratch input_;
   Scratch partials_;
   Scratch up_;
-  std::optional<std::pair<InputForm, Half>> input_form_;  // Within one operation.
+  std::optional<std::tuple<InputForm, Half, int>> input_form_;  // Within one operation.
 };
 
 }  // namespace weft::gpu

@@ -14,12 +14,16 @@ inline constexpr int kTileRows = 2 * kStripRows;
 inline constexpr int kFewTokens = 8;  // Groups start at multiples of this many slots.
 inline constexpr int kMaxParts = 4;
 
-// Activations, padded to whole pieces. In the last two, `step` j and `half` h of a piece hold
-// columns 32t + 4j + 2h and the next, for t from 0 to 3.
+// Activations, padded to whole pieces. In Fragments and Cores, `step` j and `half` h of a piece
+// hold columns 32t + 4j + 2h and the next, for t from 0 to 3.
 enum class InputForm {
   Floats,     // [slot][column]
   Fragments,  // [piece][slot / 8][step / 2][slot % 8][t][step % 2][half]: a lane's own operands.
   Cores,      // [piece][slot / 8][step][half][slot % 8][t]: as matrix instructions read them.
+  // OpenCL's. kernels/prepare.cl draws them.
+  Tiles,
+  FloatTiles,
+  Bytes,
 };
 
 // Normalises and rounds activations. Item i goes to slot `slots[i]`, or to slot i without them. It
@@ -36,6 +40,7 @@ struct Preparation {
   int slot_count;  // A multiple of kFewTokens.
   InputForm form;
   Half half;
+  int plane_bits;  // For Bytes: of the weights' low plane, which sets the order of columns.
 };
 
 // Consecutive slots that one expert takes. One with no tokens is passed over.

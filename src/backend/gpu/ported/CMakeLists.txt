@@ -23,7 +23,8 @@ function(weft_ported_module name widths)
   endif()
   weft_ported_kernels(weft_${name}_kernels TO ${name} SOURCES ${units}
                       FLAGS -DWEFT_WARP_WIDTHS=${widths})
-  add_library(weft_gpu_${name} STATIC without_warpgroups.cpp $<TARGET_OBJECTS:weft_gpu_host>)
+  add_library(weft_gpu_${name} STATIC without_warpgroups.cpp $<TARGET_OBJECTS:weft_gpu_host>
+            $<TARGET_OBJECTS:weft_gpu_choices>)
   target_link_libraries(weft_gpu_${name} PUBLIC weft_backend weft_${name}_kernels)
   # The host and the kernels call each other.
   target_link_libraries(weft_${name}_kernels INTERFACE weft_gpu_${name})

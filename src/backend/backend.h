@@ -10,7 +10,7 @@
 #include "backend/profile.h"
 #include "backend/step.h"
 #include "backend/weights.h"
-#include "base/error.h"
+#include "weft/error.h"
 
 namespace weft {
 
@@ -297,7 +297,7 @@ class Backend {
 
   // Calls `steps`, and times their operations. Only the CPU can.
   virtual Profile profile(const std::function<void()>& /*steps*/) {
-    fail("only --backend cpu has this profile; for a GPU's kernels, set WEFT_GPU_PROFILE=1");
+    throw Error("only --backend cpu has this profile; for a GPU's kernels, set WEFT_GPU_PROFILE=1");
   }
 };
 

@@ -22,6 +22,7 @@ max_seq_len: 999
 enable_chunked_prefill: false
 dtype: float32
 disable_overlap_scheduler: true
+device: 1
 gpu_layers: 11
 gpu_expert_layers: 0
 kv_cache_config:
@@ -99,6 +100,7 @@ TEST_F(ConfigFile, EveryKeySetsItsField) {
   EXPECT_EQ(config.dtype, "float32");
   EXPECT_TRUE(config.scheduler.disable_overlap);
   EXPECT_EQ(config.gpu_layers, 11);
+  EXPECT_EQ(config.device, 1);
   EXPECT_EQ(config.gpu_expert_layers, 0);
   EXPECT_EQ(config.kv_cache.tokens_per_block, 64);
   EXPECT_EQ(config.kv_cache.free_memory_fraction, 0.25);

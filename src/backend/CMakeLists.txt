@@ -1,4 +1,4 @@
-weft_layer(backend USES formats cache EXCEPT gpu)
+weft_layer(backend USES formats cache EXCEPT gpu opencl)
 
 # Vectors wider than the baseline's cross only inlined calls, so no ABI is involved.
 target_compile_options(weft_backend PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
@@ -8,3 +8,4 @@ file(GLOB instruction_sets CONFIGURE_DEPENDS cpu/isa/*.cpp)
 set_source_files_properties(${instruction_sets} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(gpu)
+add_subdirectory(opencl)

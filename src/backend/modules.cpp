@@ -25,11 +25,13 @@ struct GpuKind {
   const char* visible_devices = nullptr;         // The vendor's variable that chooses among them.
 };
 
-// In the order that `auto` tries them. Intel's has no file of its own, so it is taken only by name.
+// In the order that `auto` tries them. Intel's is in most laptops and may be slower than their CPU,
+// so it is taken only by name.
 constexpr GpuKind kGpuKinds[] = {
     {"cuda", "NVIDIA", {"dev/nvidiactl", "usr/lib/wsl/lib/libcuda.so.1"}, "CUDA_VISIBLE_DEVICES"},
     {"hip", "AMD", {"dev/kfd"}, "HIP_VISIBLE_DEVICES"},
     {"sycl", "Intel", {}},
+    {"opencl", "Intel", {}},
 };
 
 // The tests build it, to run the GPU's kernels on the CPU.
@@ -81,7 +83,7 @@ Function* module_entry(void* module, const fs::path& file, const char* name) {
 }
 
 // A module is never unloaded: its errors and its runtime's threads may outlive the back end.
-std::unique_ptr<Backend> load_module(const fs::path& file, const BackendOptions& options) {
+void* open_module(const fs::path& file) {
   void* module = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!module) fail("a back end cannot be loaded: {}", dlerror());
   const std::string_view version =
@@ -90,8 +92,12 @@ std::unique_ptr<Backend> load_module(const fs::path& file, const BackendOptions&
     fail("{} is from Weft {}, but this is {}; install the two together", file.string(), version,
          WEFT_VERSION);
   }
-  return std::unique_ptr<Backend>(
-      module_entry<Backend*(const BackendOptions&)>(module, file, "weft_make_backend")(options));
+  return module;
+}
+
+std::unique_ptr<Backend> load_module(const fs::path& file, const BackendOptions& options) {
+  return std::unique_ptr<Backend>(module_entry<Backend*(const BackendOptions&)>(
+      open_module(file), file, "weft_make_backend")(options));
 }
 
 }  // namespace
@@ -107,7 +113,7 @@ std::vector<fs::path> Modules::own_folders() {
 std::unique_ptr<Backend> Modules::open(const std::string& name,
                                        const BackendOptions& options) const {
   if (name != kEmulatedModule && std::ranges::count(kGpuKinds, name, &GpuKind::module) == 0) {
-    fail("unknown back end '{}'; use auto, cpu, cuda, hip or sycl", name);
+    fail("unknown back end '{}'; use auto, cpu, cuda, hip, sycl or opencl", name);
   }
   if (const auto file = find_module(name, folders)) return load_module(*file, options);
   const std::vector<std::string> searched(folders.begin(), folders.end());
@@ -145,6 +151,19 @@ std::vector<std::string> Modules::describe() const {
     } else if (file && !kind.driver_files[0].empty()) {
       line += fmt::format("; no {} driver", kind.vendor);
     }
+  }
+  return lines;
+}
+
+std::vector<std::string> Modules::describe_opencl_devices() const {
+  std::vector<std::string> lines;
+  const auto file = find_module("opencl", folders);
+  try {
+    if (!file) return {};
+    module_entry<void(std::vector<std::string>&)>(open_module(*file), *file,
+                                                  "weft_describe_devices")(lines);
+  } catch (const Error& error) {
+    return {error.what()};
   }
   return lines;
 }

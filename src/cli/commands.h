@@ -51,6 +51,7 @@ struct BenchOptions {
   int streams = 1;
   int repetitions = 5;
   bool profile = false;
+  bool attention = false;
   bool json = false;
 };
 
@@ -63,5 +64,6 @@ void tokenize(const Config& config, const TokenizeOptions& options);
 void perplexity(Config config, const PerplexityOptions& options);
 void info(const Config& config);
 void bench(Config config, const BenchOptions& options);
+void bench_attention(const Config& config, const BenchOptions& options);
 
 }  // namespace weft::cli

@@ -128,6 +128,9 @@ void info(const Config& config) {
   std::unique_ptr<Backend> backend = open_backend(config);
   const bool on_gpu = backend->is_gpu();
   print_device(*backend);
+  if (config.model.empty() || config.backend == "opencl") {
+    for (const std::string& line : Modules().describe_opencl_devices()) print_row("opencl", line);
+  }
   write_output("\n" + to_yaml(with_device_defaults(config, *backend, backend->free_memory())));
   if (config.model.empty()) return;
 

@@ -317,8 +317,9 @@ void add_bench(CLI::App& app, Arguments& args) {
   CLI::App& command =
       add_command(app, "bench", "Measure prefill and decode speed",
                   "  weft bench model.gguf --prompt 512 --generate 128\n"
-                  "  weft bench model.gguf --prompt 64 --generate 32 --streams 16 --json",
-                  args.config);
+                  "  weft bench model.gguf --prompt 64 --generate 32 --streams 16 --json\n"
+                  "  weft bench --attention --backend opencl --prompt 8192",
+                  args.config, false);
   BenchOptions& options = args.bench;
   add_value(command, "-p,--prompt", options.prompt, "P", "Tokens to prefill. Default: 512");
   add_value(command, "-n,--generate", options.generate, "G", "Tokens to decode. Default: 128");
@@ -327,9 +328,18 @@ void add_bench(CLI::App& app, Arguments& args) {
   add_value(command, "-r,--repetitions", options.repetitions, "N", "Default: 5");
   command.add_flag("--profile", options.profile,
                    "Also time each operation, beside this CPU's ceilings");
+  CLI::Option* attention = command.add_flag(
+      "--attention", options.attention, "With no model: attention's TFLOP/s for each head size");
+  for (const char* other : {"MODEL", "--generate", "--depth", "--streams", "--profile"}) {
+    attention->excludes(other);
+  }
   command.add_flag("--json", options.json, "Print JSON");
   add_engine_options(command, args.flags);
-  command.callback([&args] { bench(args.resolved(), args.bench); });
+  command.callback([&args] {
+    if (args.bench.attention) return bench_attention(args.resolved(), args.bench);
+    if (args.config.model.empty()) throw CLI::RequiredError("MODEL");
+    bench(args.resolved(), args.bench);
+  });
 }
 
 int report(const char* message, int status) {

@@ -37,10 +37,15 @@ def test_auto_never_takes_the_emulator_and_says_nothing_without_a_gpu():
     result = weft("info", env={"CUDA_VISIBLE_DEVICES": ""})
     assert result.err == ""
     assert re.search(r"^device +cpu ", result.out, re.MULTILINE)
-    assert re.findall(r"^module +(\w+): ", result.out, re.MULTILINE) == ["cuda", "hip", "sycl"]
+    assert re.findall(r"^module +(\w+): ", result.out, re.MULTILINE) == [
+        "cuda",
+        "hip",
+        "sycl",
+        "opencl",
+    ]
 
 
-@pytest.mark.parametrize("name", ["cuda", "hip", "sycl"])
+@pytest.mark.parametrize("name", ["cuda", "hip", "sycl", "opencl"])
 def test_an_absent_module_is_named_with_where_it_was_looked_for(name, installed, tmp_path):
     message = error_of(installed(name))
     assert f"this build has no {name} back end: libweft-{name}.so is not in {tmp_path}" in message

@@ -47,9 +47,10 @@ size_t Allocator::free_memory() const {
 gpu::Memory Allocator::allocate(size_t bytes, bool on_host) {
   const DeviceFacts& facts = device_.facts;
   if (bytes > facts.largest_allocation - kAllocationAlignment) {
-    fail("{} is needed in one piece, but {} allows {}; use a smaller weight format, or fewer "
-         "--gpu-layers or --max-num-tokens",
-         format_bytes(bytes), facts.name, format_bytes(facts.largest_allocation));
+    fail(
+        "{} is needed in one piece, but {} allows {}; use a smaller weight format, or fewer "
+        "--gpu-layers or --max-num-tokens",
+        format_bytes(bytes), facts.name, format_bytes(facts.largest_allocation));
   }
   // Drivers need not take so large an alignment.
   const size_t padded = bytes + kAllocationAlignment;
@@ -89,7 +90,8 @@ bool Allocator::holds(const void* address) const {
   const auto after = allocations.upper_bound(address);
   if (after == allocations.begin()) return false;
   const auto& [first, allocation] = *std::prev(after);
-  return allocation.owner == this && address < static_cast<const std::byte*>(first) + allocation.bytes;
+  return allocation.owner == this &&
+         address < static_cast<const std::byte*>(first) + allocation.bytes;
 }
 
 void Allocator::copy(void* to, const void* from, size_t bytes) {
@@ -103,7 +105,8 @@ void Allocator::clear(void* memory, size_t bytes) {
   if (bytes == 0) return;
   static constexpr cl_ulong kZeros[2] = {};
   const size_t pattern = bytes % sizeof kZeros == 0 ? sizeof kZeros : 1;
-  check((fill_ ? fill_ : clEnqueueSVMMemFill)(queue_, memory, kZeros, pattern, bytes, 0, nullptr, nullptr),
+  check((fill_ ? fill_ : clEnqueueSVMMemFill)(queue_, memory, kZeros, pattern, bytes, 0, nullptr,
+                                              nullptr),
         "clearing memory");
 }
 

@@ -30,7 +30,8 @@ std::vector<T> list_from(auto query, auto... question) {
   size_t bytes = 0;
   if (query(question..., 0, nullptr, &bytes) != CL_SUCCESS) return {};
   std::vector<T> values(bytes / sizeof(T));
-  if (query(question..., values.size() * sizeof(T), values.data(), nullptr) != CL_SUCCESS) return {};
+  if (query(question..., values.size() * sizeof(T), values.data(), nullptr) != CL_SUCCESS)
+    return {};
   return values;
 }
 

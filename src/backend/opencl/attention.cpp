@@ -37,12 +37,25 @@ void launch_attention(Device& device, const AttendArguments& a) {
   const opencl::Target& target = target_of(device);
   const auto tile = attention_tile(target, a.pages.head_size, ForPhase, IsExact);
   const Division& division = a.division;
-  const AttendShape shape{a.step.sequence_count, a.step.layers, a.pages.layer, a.pages.kv_heads, a.group,
-                          a.pages.head_size, a.window, division.fewest_queries, division.most_queries,
-                          division.tile_queries, division.split_keys, division.spread, division.items,
-                          a.scale, a.soft_cap};
+  const AttendShape shape{a.step.sequence_count,
+                          a.step.layers,
+                          a.pages.layer,
+                          a.pages.kv_heads,
+                          a.group,
+                          a.pages.head_size,
+                          a.window,
+                          division.fewest_queries,
+                          division.most_queries,
+                          division.tile_queries,
+                          division.split_keys,
+                          division.spread,
+                          division.items,
+                          a.scale,
+                          a.soft_cap};
   const int groups = division.items * a.pages.kv_heads;
-  const char* name = IsExact ? "attend.plain" : ForPhase == Phase::Decode ? "attend.decode" : "attend.prefill";
+  const char* name = IsExact                     ? "attend.plain"
+                     : ForPhase == Phase::Decode ? "attend.decode"
+                                                 : "attend.prefill";
   launch(device, attention_program(target, shape_of(a.pages, a.step), tile, a.soft_cap > 0),
          {name, "attend", groups, 1, tile.items()}, shape, a.step.sequences, a.step.tables,
          a.pages.pool, a.q, a.sinks, a.gate, a.out, a.partials);
@@ -60,13 +73,15 @@ AttendKernel attend_kernel(const Device& device, const Pages& pages) {
 }  // namespace
 
 void launch_rotary_table(Device& device, const RotaryArguments& a) {
-  launch(device, Program("rows.cl", target_of(device)), {"attend.rotary_table", "rotary_table", a.step.rows},
-         a.step.positions, a.frequencies, a.pairs, a.scale, a.out);
+  launch(device, Program("rows.cl", target_of(device)),
+         {"attend.rotary_table", "rotary_table", a.step.rows}, a.step.positions, a.frequencies,
+         a.pairs, a.scale, a.out);
 }
 
 void launch_store(Device& device, const StoreArguments& a) {
-  const StoreShape shape{a.step.layers, a.pages.layer, a.heads, a.pages.kv_heads, a.pairs,
-                         a.growth_period, a.growth_beta, a.q_norm.epsilon, a.k_norm.epsilon, a.v_norm.epsilon};
+  const StoreShape shape{a.step.layers,    a.pages.layer,   a.heads,       a.pages.kv_heads,
+                         a.pairs,          a.growth_period, a.growth_beta, a.q_norm.epsilon,
+                         a.k_norm.epsilon, a.v_norm.epsilon};
   launch(device, store_program(target_of(device), shape_of(a.pages, a.step)),
          {"attend.store", "store", a.step.rows, a.heads + (a.k ? a.pages.kv_heads : 0)}, shape,
          a.step.sequences, a.step.tables, a.step.positions, a.step.row_sequences, a.pages.pool, a.q,

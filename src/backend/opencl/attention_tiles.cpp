@@ -32,7 +32,8 @@ constexpr AttentionTile kPlainDecode{4, 1, 4, 16};
 AttentionTile listed_tile(const Target& target, int head_size, gpu::Phase phase, bool is_exact) {
   const bool is_decode = phase == gpu::Phase::Decode;
   if (is_exact) return is_decode ? kPlainDecode : kPlainPrefill;
-  const TilesForSize& row = *std::ranges::lower_bound(kAttentionTiles, head_size, {}, &TilesForSize::head_size);
+  const TilesForSize& row =
+      *std::ranges::lower_bound(kAttentionTiles, head_size, {}, &TilesForSize::head_size);
   AttentionTile tile = is_decode                  ? row.decode
                        : target.path == Path::Dot ? row.shuffled
                        : target.lanes == 8        ? row.dpas_8
@@ -72,7 +73,8 @@ AttentionTile attention_tile(const Target& target, int head_size, gpu::Phase pha
 }
 
 Program store_program(const Target& target, const PageShape& pages) {
-  return on_pages("store.cl", target, pages).define("BF16", target.attention_half == gpu::Half::BF16);
+  return on_pages("store.cl", target, pages)
+      .define("BF16", target.attention_half == gpu::Half::BF16);
 }
 
 Program attention_program(const Target& target, const PageShape& pages, const AttentionTile& tile,

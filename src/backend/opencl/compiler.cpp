@@ -19,7 +19,8 @@ void warn_of_no_cache(std::string_view reason) {
 
 }  // namespace
 
-Compiler::Compiler(const FoundDevice& device, cl_context context, const std::filesystem::path& folder)
+Compiler::Compiler(const FoundDevice& device, cl_context context,
+                   const std::filesystem::path& folder)
     : device_(device), context_(context) {
   if (folder.empty()) return;
   try {
@@ -44,10 +45,16 @@ void Compiler::open_folder(const std::filesystem::path& folder) {
   }
 }
 
-OwnedProgram Compiler::build(std::string_view name, const std::string& source, const std::string& options) {
+OwnedProgram Compiler::build(std::string_view name, const std::string& source,
+                             const std::string& options) {
   const DeviceFacts& facts = device_.facts;
-  const TierKey key =
-      Hasher().add(source).add(options).add(facts.name).add(facts.driver).add(facts.extensions).result();
+  const TierKey key = Hasher()
+                          .add(source)
+                          .add(options)
+                          .add(facts.name)
+                          .add(facts.driver)
+                          .add(facts.extensions)
+                          .result();
   if (OwnedProgram kept = load(key, options)) return kept;
 
   const Stopwatch stopwatch;
@@ -57,7 +64,8 @@ OwnedProgram Compiler::build(std::string_view name, const std::string& source, c
   check(status, "reading a program");
   status = clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr);
   if (status != CL_SUCCESS) {
-    const std::string log = text_from(clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG);
+    const std::string log =
+        text_from(clGetProgramBuildInfo, program.get(), device_.id, CL_PROGRAM_BUILD_LOG);
     fail("{} could not build {} ({}) for {}, with OpenCL error {}: {}", facts.driver, name, options,
          facts.name, status, log.substr(0, kMostLogBytes));
   }
@@ -71,8 +79,10 @@ OwnedProgram Compiler::load(const TierKey& key, const std::string& options) {
   std::vector<unsigned char> binary(sizes_[key]);
   if (folder_->read(key, std::as_writable_bytes(std::span(binary)))) return nullptr;
   const unsigned char* bytes = binary.data();
-  OwnedProgram program(clCreateProgramWithBinary(context_, 1, &device_.id, &sizes_[key], &bytes, nullptr, nullptr));
-  if (!program || clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr)) {
+  OwnedProgram program(
+      clCreateProgramWithBinary(context_, 1, &device_.id, &sizes_[key], &bytes, nullptr, nullptr));
+  if (!program ||
+      clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr)) {
     return nullptr;
   }
   folder_->mark_used(key);
@@ -81,9 +91,11 @@ OwnedProgram Compiler::load(const TierKey& key, const std::string& options) {
 
 void Compiler::keep(const TierKey& key, cl_program program) {
   if (!folder_) return;
-  std::vector<std::byte> binary(value_from<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES));
+  std::vector<std::byte> binary(
+      value_from<size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES));
   std::byte* bytes = binary.data();
-  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr)) {
+  if (binary.empty() || clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes,
+                                         static_cast<void*>(&bytes), nullptr)) {
     return;
   }
   const std::error_code error = folder_->write(key, binary);

@@ -12,7 +12,9 @@ Device::~Device() { delete &Queue::of(*this); }
 
 size_t Device::free_memory() const { return Queue::of(*this).allocator().free_memory(); }
 
-Memory Device::allocate(size_t bytes) { return Queue::of(*this).allocator().allocate(bytes, false); }
+Memory Device::allocate(size_t bytes) {
+  return Queue::of(*this).allocator().allocate(bytes, false);
+}
 
 // A recording holds only launches, so this goes ahead of it.
 Memory Device::allocate_zeroed(size_t bytes) {
@@ -49,7 +51,8 @@ void Device::wait(const Handle& event) {
 
 double Device::seconds_between(const Handle& first, const Handle& second) {
   const auto time_of = [](const Handle& event) {
-    return opencl::value_from<cl_long>(clGetEventProfilingInfo, static_cast<OwnedEvent*>(event.get())->get(),
+    return opencl::value_from<cl_long>(clGetEventProfilingInfo,
+                                       static_cast<OwnedEvent*>(event.get())->get(),
                                        CL_PROFILING_COMMAND_END);
   };
   return 1e-9 * static_cast<double>(time_of(second) - time_of(first));

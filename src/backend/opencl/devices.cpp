@@ -10,22 +10,29 @@ namespace weft::opencl {
 namespace {
 
 DeviceFacts facts_of(cl_platform_id platform, cl_device_id id) {
-  const auto size = [&](cl_device_info name) { return value_from<size_t>(clGetDeviceInfo, id, name); };
-  const auto word = [&](cl_device_info name) { return value_from<cl_uint>(clGetDeviceInfo, id, name); };
+  const auto size = [&](cl_device_info name) {
+    return value_from<size_t>(clGetDeviceInfo, id, name);
+  };
+  const auto word = [&](cl_device_info name) {
+    return value_from<cl_uint>(clGetDeviceInfo, id, name);
+  };
   const auto text = [&](cl_device_info name) { return text_from(clGetDeviceInfo, id, name); };
   const bool is_cpu = (size(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0;
-  return {.name = text(CL_DEVICE_NAME),
-          .driver = text_from(clGetPlatformInfo, platform, CL_PLATFORM_NAME) + " " + text(CL_DRIVER_VERSION),
-          .extensions = text(CL_DEVICE_EXTENSIONS),
-          .sub_group_sizes = list_from<size_t>(clGetDeviceInfo, id, CL_DEVICE_SUB_GROUP_SIZES_INTEL),
-          .is_cpu = is_cpu,
-          .shares_host_memory = is_cpu || word(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
-          .has_fine_grained_svm = (size(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0,
-          .compute_units = static_cast<int>(word(CL_DEVICE_MAX_COMPUTE_UNITS)),
-          .max_items = size(CL_DEVICE_MAX_WORK_GROUP_SIZE),
-          .local_bytes = size(CL_DEVICE_LOCAL_MEM_SIZE),
-          .global_bytes = size(CL_DEVICE_GLOBAL_MEM_SIZE),
-          .largest_allocation = size(CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+  return {
+      .name = text(CL_DEVICE_NAME),
+      .driver =
+          text_from(clGetPlatformInfo, platform, CL_PLATFORM_NAME) + " " + text(CL_DRIVER_VERSION),
+      .extensions = text(CL_DEVICE_EXTENSIONS),
+      .sub_group_sizes = list_from<size_t>(clGetDeviceInfo, id, CL_DEVICE_SUB_GROUP_SIZES_INTEL),
+      .is_cpu = is_cpu,
+      .shares_host_memory = is_cpu || word(CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+      .has_fine_grained_svm =
+          (size(CL_DEVICE_SVM_CAPABILITIES) & CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0,
+      .compute_units = static_cast<int>(word(CL_DEVICE_MAX_COMPUTE_UNITS)),
+      .max_items = size(CL_DEVICE_MAX_WORK_GROUP_SIZE),
+      .local_bytes = size(CL_DEVICE_LOCAL_MEM_SIZE),
+      .global_bytes = size(CL_DEVICE_GLOBAL_MEM_SIZE),
+      .largest_allocation = size(CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
 }
 
 // From a clGet...IDs function.
@@ -78,9 +85,8 @@ FoundDevice choose_device(std::optional<int> index, const Wishes& wishes) {
   gpu::fail_to_find_device(reasons);
 }
 
-std::string describe_devices() {
-  std::string lines;
-  int index = 0;
+std::vector<std::string> describe_devices() {
+  std::vector<std::string> lines;
   for (const auto& [platform, id, facts] : find_devices()) {
     std::string path;
     try {
@@ -88,11 +94,12 @@ std::string describe_devices() {
     } catch (const Error& error) {
       path = std::string("cannot be used: ") + error.what();
     }
-    lines += fmt::format("--device {}: {} ({}, {}, {}): {}\n", index++, facts.name,
-                         facts.is_cpu ? "not a GPU" : "GPU", format_bytes(facts.global_bytes),
-                         facts.driver, path);
+    lines.push_back(fmt::format("--device {}: {} ({}, {}, {}): {}", lines.size(), facts.name,
+                                facts.is_cpu ? "not a GPU" : "GPU",
+                                format_bytes(facts.global_bytes), facts.driver, path));
   }
-  return lines.empty() ? "no device\n" : lines;
+  if (lines.empty()) return {"no device"};
+  return lines;
 }
 
 }  // namespace weft::opencl

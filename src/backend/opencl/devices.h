@@ -18,6 +18,6 @@ std::vector<FoundDevice> find_devices();
 FoundDevice choose_device(std::optional<int> index, const Wishes& wishes);
 
 // A line for each, with the path that it would take.
-std::string describe_devices();
+std::vector<std::string> describe_devices();
 
 }  // namespace weft::opencl

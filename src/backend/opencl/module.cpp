@@ -12,7 +12,7 @@ extern "C" WEFT_API weft::Backend* weft_make_backend(const weft::BackendOptions&
   return weft::gpu::make_backend(device, options).release();
 }
 
-extern "C" WEFT_API void weft_describe_devices(std::string& lines) {
+extern "C" WEFT_API void weft_describe_devices(std::vector<std::string>& lines) {
   lines = weft::opencl::describe_devices();
 }
 

@@ -21,11 +21,13 @@ Program on_weights(std::string_view file, const Target& target, const gpu::Packe
   return program;
 }
 
-Program without_matrix_step(std::string_view file, const Target& target, const gpu::PackedFormat& format) {
+Program without_matrix_step(std::string_view file, const Target& target,
+                            const gpu::PackedFormat& format) {
   return on_weights(file, target, format).define("BF16", format.codes == gpu::Codes::BF16);
 }
 
-ProductKernel tiled_kernel(const Target& target, const gpu::PackedFormat& format, int tokens, bool is_exact) {
+ProductKernel tiled_kernel(const Target& target, const gpu::PackedFormat& format, int tokens,
+                           bool is_exact) {
   const int lanes = is_exact ? 1 : target.lanes;
   // Blocks of 8 tokens in a team. Sums take 32 registers for each at 8 lanes, and 16 at 16.
   const int blocks = is_exact || target.path == Path::Dot ? 1 : tokens > 32 ? 4 : 2;
@@ -45,8 +47,8 @@ ProductKernel tiled_kernel(const Target& target, const gpu::PackedFormat& format
 
 int most_group_tokens(const Target& target) { return target.max_items >= 256 ? 128 : 32; }
 
-ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& format, int group_tokens,
-                             bool is_exact) {
+ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& format,
+                             int group_tokens, bool is_exact) {
   const bool in_integers = !is_exact && target.path == Path::Dot && gpu::has_scales(format.codes);
   if (group_tokens <= gpu::kFewTokens) {
     return {without_matrix_step("few.cl", target, format).define("DOT", in_integers),
@@ -58,7 +60,11 @@ ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& form
   }
   if (!in_integers) return tiled_kernel(target, format, group_tokens, is_exact);
   return {without_matrix_step("dot_tiled.cl", target, format).define("GROUP_TOKENS", group_tokens),
-          "product.dot_tiled", "dot_tiled", InputForm::Bytes, kLargeTiles, 2 * group_tokens};
+          "product.dot_tiled",
+          "dot_tiled",
+          InputForm::Bytes,
+          kLargeTiles,
+          2 * group_tokens};
 }
 
 Program embedding_program(const Target& target, const gpu::PackedFormat& format) {
@@ -67,11 +73,13 @@ Program embedding_program(const Target& target, const gpu::PackedFormat& format)
 
 Program preparation_program(const Target& target, const gpu::Preparation& preparation) {
   Program program("prepare.cl", target);
-  program.define("BF16", preparation.form == InputForm::Tiles && preparation.half == gpu::Half::BF16);
+  program.define("BF16",
+                 preparation.form == InputForm::Tiles && preparation.half == gpu::Half::BF16);
   switch (preparation.form) {
     case InputForm::Tiles: return program.define("TILES");
     case InputForm::FloatTiles: return program.define("FLOAT_TILES");
-    case InputForm::Bytes: return program.define("BYTES").define("PAIR_STRIDE", 8 / preparation.plane_bits);
+    case InputForm::Bytes:
+      return program.define("BYTES").define("PAIR_STRIDE", 8 / preparation.plane_bits);
     default: return program.define("FLOATS");
   }
 }

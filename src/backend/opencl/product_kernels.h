@@ -19,8 +19,8 @@ struct ProductKernel {
 int most_group_tokens(const Target& target);
 
 // With `is_exact`, no operand is rounded.
-ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& format, int group_tokens,
-                             bool is_exact);
+ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& format,
+                             int group_tokens, bool is_exact);
 
 Program embedding_program(const Target& target, const gpu::PackedFormat& format);
 Program preparation_program(const Target& target, const gpu::Preparation& preparation);

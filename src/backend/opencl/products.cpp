@@ -39,7 +39,8 @@ ProductShape shape_of(const Product& product) {
 }
 
 opencl::Program routing_program(const Device& device, const Routing& routing) {
-  return opencl::Program("routing.cl", opencl::target_of(device)).define("EXPERTS", routing.experts);
+  return opencl::Program("routing.cl", opencl::target_of(device))
+      .define("EXPERTS", routing.experts);
 }
 
 }  // namespace
@@ -59,13 +60,14 @@ void Multiplier::launch(const Activations& in, std::span<const Factor> factors, 
                              units_for(*factors[0].weights) == MatrixUnits::None);
   add_parts(product, factors, kernel.tiles);
   const void* input = prepared(in, product, kernel.input);
-  opencl::Launch shape{kernel.name, kernel.function, product.row_blocks, product.group_count, kernel.items};
+  opencl::Launch shape{kernel.name, kernel.function, product.row_blocks, product.group_count,
+                       kernel.items};
   // Neighbours then share their weights in the cache.
   if (kernel.tiles > 1) std::swap(shape.groups, shape.groups_y);
   const auto& [a, b, c, d] = product.parts;
-  opencl::launch(device_, kernel.program, shape, shape_of(product), a.weights, a.bias, a.out, b.weights,
-                 b.bias, b.out, c.weights, c.bias, c.out, d.weights, d.bias, d.out, product.groups,
-                 product.given_up, input);
+  opencl::launch(device_, kernel.program, shape, shape_of(product), a.weights, a.bias, a.out,
+                 b.weights, b.bias, b.out, c.weights, c.bias, c.out, d.weights, d.bias, d.out,
+                 product.groups, product.given_up, input);
 }
 
 void prepare_input(Device& device, const Preparation& a) {
@@ -95,7 +97,8 @@ void mix_results(Device& device, const Mixing& a) {
   const Routing& routing = a.routing;
   opencl::launch(device, routing_program(device, routing),
                  {"experts.mix", "mix_results", ceil_div(a.width, opencl::kFewItems), routing.rows},
-                 routing.weights, routing.slots, routing.chosen, a.results, a.width, int{a.accumulate}, a.out);
+                 routing.weights, routing.slots, routing.chosen, a.results, a.width,
+                 int{a.accumulate}, a.out);
 }
 
 }  // namespace weft::gpu

@@ -42,8 +42,8 @@ cl_kernel Queue::kernel(const Program& program, const char* function) {
 
 void Queue::submit(cl_kernel kernel, const Range& range, const char* name) {
   if (recording_) return recording_->add(kernel, range);
-  check(clEnqueueNDRangeKernel(get(), kernel, 2, nullptr, range.global.data(), range.local.data(), 0,
-                               nullptr, nullptr),
+  check(clEnqueueNDRangeKernel(get(), kernel, 2, nullptr, range.global.data(), range.local.data(),
+                               0, nullptr, nullptr),
         name);
 }
 

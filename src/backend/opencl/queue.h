@@ -70,7 +70,8 @@ void launch(gpu::Device& device, const Program& program, const Launch& shape,
   if (shape.follows_addresses) queue.allocator().allow_indirect_access(kernel);
   const size_t items = shape.items;
   device.before_launch();
-  queue.submit(kernel, {{items * shape.groups, static_cast<size_t>(shape.groups_y)}, {items, 1}}, shape.name);
+  queue.submit(kernel, {{items * shape.groups, static_cast<size_t>(shape.groups_y)}, {items, 1}},
+               shape.name);
   device.count_launch(shape.name);
 }
 

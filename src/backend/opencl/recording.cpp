@@ -40,7 +40,8 @@ void Recording::add(cl_kernel kernel, const Range& range) {
 }
 
 void Recording::finish() {
-  for (const Buffer& buffer : buffers_) check(finalize_(buffer.commands.get()), "preparing a graph");
+  for (const Buffer& buffer : buffers_)
+    check(finalize_(buffer.commands.get()), "preparing a graph");
 }
 
 void Recording::replay() {

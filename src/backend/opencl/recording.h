@@ -27,7 +27,8 @@ class Recording {
 
  private:
   struct Buffer {
-    std::unique_ptr<_cl_command_buffer_khr, clReleaseCommandBufferKHR_fn> commands{nullptr, nullptr};
+    std::unique_ptr<_cl_command_buffer_khr, clReleaseCommandBufferKHR_fn> commands{nullptr,
+                                                                                   nullptr};
     std::optional<cl_sync_point_khr> last_command;
     OwnedEvent last_run;
   };

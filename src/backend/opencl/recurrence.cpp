@@ -19,28 +19,33 @@ opencl::Program recurrence_program(const Device& device, const RecurrentLayout& 
 
 void launch_on_states(Device& device, const RecurArguments& a, const opencl::Launch& shape,
                       const auto&... arguments) {
-  opencl::launch(device, recurrence_program(device, a.layout), shape, a.step.sequences, a.step.tables,
-                 a.pool, a.step.layers, a.layer, arguments...);
+  opencl::launch(device, recurrence_program(device, a.layout), shape, a.step.sequences,
+                 a.step.tables, a.pool, a.step.layers, a.layer, arguments...);
 }
 
 }  // namespace
 
 void launch_convolve(Device& device, const RecurArguments& a) {
   const int heads = 2 * a.layout.key_heads + a.layout.value_heads;
-  launch_on_states(device, a, {"recur.convolve", "convolve", a.step.rows, heads}, a.step.row_sequences,
-                   a.qkv, a.convolution, a.decay, a.strength, a.decay_rates, a.decay_bias, a.mixed, a.gates);
+  launch_on_states(device, a, {"recur.convolve", "convolve", a.step.rows, heads},
+                   a.step.row_sequences, a.qkv, a.convolution, a.decay, a.strength, a.decay_rates,
+                   a.decay_bias, a.mixed, a.gates);
 }
 
 void launch_delta_rule(Device& device, const RecurArguments& a) {
-  launch_on_states(device, a, {"recur.rule", "rule", a.step.sequence_count, a.layout.values() / kHeadSizeMultiple},
-                   int{a.tiled_heads}, a.mixed, a.gates);
+  launch_on_states(
+      device, a,
+      {"recur.rule", "rule", a.step.sequence_count, a.layout.values() / kHeadSizeMultiple},
+      int{a.tiled_heads}, a.mixed, a.gates);
 }
 
 void launch_finish(Device& device, const RecurArguments& a) {
   const int groups = ceil_div(a.layout.channels(), opencl::kFewItems);
-  launch_on_states(device, a, {"recur.history", "save_history", groups, a.step.sequence_count}, a.qkv);
+  launch_on_states(device, a, {"recur.history", "save_history", groups, a.step.sequence_count},
+                   a.qkv);
   opencl::launch(device, recurrence_program(device, a.layout),
-                 {"recur.finish", "finish", a.step.rows, a.layout.value_heads}, a.mixed, a.gate, a.norm, a.epsilon, a.out);
+                 {"recur.finish", "finish", a.step.rows, a.layout.value_heads}, a.mixed, a.gate,
+                 a.norm, a.epsilon, a.out);
 }
 
 }  // namespace weft::gpu

@@ -8,12 +8,13 @@
 
 namespace weft::gpu {
 
-static_assert(sizeof(SampleView) == 72 && kMaxLikeliest == 1024, "kernels/sampling.cl mirrors these");
+static_assert(sizeof(SampleView) == 72 && kMaxLikeliest == 1024,
+              "kernels/sampling.cl mirrors these");
 
 void add_rows(Device& device, const op::Add& op) {
   opencl::launch(device, {"rows.cl", opencl::target_of(device)}, {"rows.add", "add", op.rows},
-                 floats_of(op.base), floats_of(op.in), floats_of(op.norm.weight), floats_of(op.gate),
-                 floats_of(op.out), op.width, op.norm.epsilon, op.scale);
+                 floats_of(op.base), floats_of(op.in), floats_of(op.norm.weight),
+                 floats_of(op.gate), floats_of(op.out), op.width, op.norm.epsilon, op.scale);
 }
 
 void keep_output_rows(Device& device, const StepView& step, const op::KeepOutputRows& op) {

@@ -81,9 +81,12 @@ Target choose_target(const DeviceFacts& facts, const Wishes& wishes) {
   // At the wrong width the built-in compiles, and does not use the matrix units.
   const bool has_dpas = facts.has("cl_intel_subgroup_matrix_multiply_accumulate") && lanes > 0 &&
                         lanes == sub_group_lanes(facts, 0);
-  const Path path = wishes.path.value_or(has_dpas ? Path::Dpas : lanes > 0 ? Path::Dot : Path::Plain);
+  const Path path = wishes.path.value_or(has_dpas    ? Path::Dpas
+                                         : lanes > 0 ? Path::Dot
+                                                     : Path::Plain);
   if (path != Path::Plain && lanes == 0) fail("{} lacks Intel's sub-groups", facts.name);
-  if (path == Path::Dpas && !has_dpas) fail("{} has no DPAS on sub-groups of {}", facts.name, lanes);
+  if (path == Path::Dpas && !has_dpas)
+    fail("{} has no DPAS on sub-groups of {}", facts.name, lanes);
   const bool is_plain = path == Path::Plain;
   return {.path = path,
           .lanes = is_plain ? 1 : lanes,

@@ -64,8 +64,9 @@ void check_prompts(const BackendCase& backend, Random& random, Setting setting,
         copies == 1 ? 1 : 29, chunk);
 }
 
-// Plain kernels have no code that depends on the head's size, and are slow to emulate.
+// CUDA's plain kernels have no code that depends on the head's size, and are slow to emulate.
 std::vector<int> head_sizes(const BackendCase& backend) {
+  if (backend.is_opencl && backend.rounds_operands()) return {64, 80, 96, 128, 256, 512};
   if (backend.is_emulated && !backend.rounds_operands()) return {48};
   return {64, 96, 128, 256, 512};
 }

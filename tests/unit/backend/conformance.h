@@ -31,6 +31,9 @@ struct BackendCase {
   bool is_emulated = false;  // And so too slow for large shapes.
   int warp_width = 0;
   gpu::MatrixUnits matrix_units = gpu::MatrixUnits::None;
+  bool is_opencl = false;
+  bool quantises_activations = false;  // A GPU that takes them in 8 bits for quantised weights.
+  bool attends_in_bf16 = false;        // In place of f16, in its cache too.
 
   // Whether a row's result has the same bits in any batch, and however a prompt is cut up.
   bool is_batch_invariant() const { return !is_gpu; }

@@ -10,44 +10,47 @@ namespace weft::paged {
 namespace {
 
 // One head as the cache holds it, and how far a back end's rounding may differ. f16 has 11
-// significant bits, no step below 2^-24, and here no infinity.
-void round_for_cache(const Setting& setting, std::span<Bounded> head, bool is_exact) {
+// significant bits, no step below 2^-24, and here no infinity. bf16 has 8 bits.
+void round_for_cache(const Setting& setting, std::span<Bounded> head, bool is_exact, bool is_bf16) {
   double largest = 0;
   for (const Bounded& x : head) largest = std::max(largest, std::abs(x.value));
   if (largest == 0 || (setting.float32 && !setting.int8)) return;
   for (Bounded& x : head) {
     int exponent = 0;
     std::frexp(x.value, &exponent);
-    const double step =
-        setting.int8 ? largest / 127 : std::ldexp(1.0, std::max(exponent - 11, -24));
+    const int last_bit = is_bf16 ? exponent - 8 : std::max(exponent - 11, -24);
+    const double step = setting.int8 ? largest / 127 : std::ldexp(1.0, last_bit);
     const double steps = x.value / step;
     // A value all but halfway between two codes may go either way.
     const bool is_near_tie =
         std::abs(steps - std::rint(steps)) > 0.5 - (setting.int8 ? 5e-5 : 1e-3);
     if (is_near_tie && (setting.int8 || !is_exact)) x.tolerance = step;
     x.value = std::rint(steps) * step;
-    if (!setting.int8) x.value = std::clamp(x.value, -65504.0, 65504.0);
+    if (!setting.int8 && !is_bf16) x.value = std::clamp(x.value, -65504.0, 65504.0);
   }
 }
 
-std::vector<Bounded> cached(const Setting& setting, const Floats& values, const Floats& norm = {}) {
+std::vector<Bounded> cached(const Setting& setting, const Floats& values, bool is_bf16,
+                            const Floats& norm = {}) {
   const size_t size = setting.shape.head_size;
   std::vector<Bounded> result;
   for (size_t first = 0; first < values.size(); first += size) {
     for (const double x : normalised({&values[first], size}, norm, kEpsilon)) result.push_back({x});
-    round_for_cache(setting, std::span(result).last(size), norm.empty());
+    round_for_cache(setting, std::span(result).last(size), norm.empty(), is_bf16);
   }
   return result;
 }
 
 // Tensor cores take a query in f16, times the scale and log2(e). Rounding it here too keeps the
 // bounds far tighter than an allowance for every element's worst case would.
-std::vector<double> scaled_query(const Setting& setting, const float* q, bool is_rounded) {
+std::vector<double> scaled_query(const Setting& setting, const float* q, const Result& result) {
   std::vector<double> query(q, q + setting.shape.head_size);
   const float factor = setting.scale() * std::numbers::log2e_v<float>;
   for (double& x : query) {
-    x = is_rounded ? f16_to_float(float_to_f16(static_cast<float>(x) * factor)) * std::numbers::ln2
-                   : x * setting.scale();
+    const float scaled = static_cast<float>(x) * factor;
+    const float rounded =
+        result.is_bf16 ? bf16_to_float(float_to_bf16(scaled)) : f16_to_float(float_to_f16(scaled));
+    x = result.has_rounded_operands ? rounded * std::numbers::ln2 : x * setting.scale();
   }
   return query;
 }
@@ -71,7 +74,8 @@ class WeightRounding {
     heaviest_ = std::max(heaviest_, int8_ ? weight * largest : weight);
   }
 
-  double error(int i) const {
+  double error(int i, bool is_bf16) const {
+    if (is_bf16) return 0x1p-8 * weighted_[i];
     return 0x1p-11 * weighted_[i] + 0x1p-25 * heaviest_ * unweighted_[i];
   }
 
@@ -88,16 +92,15 @@ class WeightRounding {
 std::vector<Bounded> attention(const Setting& setting, const Stream& stream, const Result& result,
                                int stride) {
   const auto [heads, kv_heads, size] = setting.shape;
-  const std::vector<Bounded> keys = cached(setting, result.k);
-  const std::vector<Bounded> values = cached(setting, stream.v, setting.v_norm());
+  const std::vector<Bounded> keys = cached(setting, result.k, result.is_bf16);
+  const std::vector<Bounded> values = cached(setting, stream.v, result.is_bf16, setting.v_norm());
   // An error in a score is a relative error in a weight, and scores grow with the sharpness.
   const double share = 2e-6 * (1 + setting.sharpness);
   std::vector<Bounded> out(result.q.size(), {0, std::numeric_limits<float>::max()});
   for (int query = 0; query < stream.rows * heads; query += stride) {
     const int end = stream.past + query / heads + 1;
     const int kv_head = query % heads / (heads / kv_heads);
-    const std::vector<double> q =
-        scaled_query(setting, &result.q[query * size], result.has_rounded_operands);
+    const std::vector<double> q = scaled_query(setting, &result.q[query * size], result);
     Bounded* sums = &out[query * size];
     std::fill_n(sums, size, Bounded{});
     WeightRounding rounding(setting);
@@ -123,7 +126,8 @@ std::vector<Bounded> attention(const Setting& setting, const Stream& stream, con
     }
     for (int i = 0; i < size; ++i) {
       const double gate = setting.gated ? sigmoid(stream.gate[query * size + i]) : 1;
-      sums[i] = {gate * sums[i].value / total, (sums[i].tolerance + rounding.error(i)) / total};
+      sums[i] = {gate * sums[i].value / total,
+                 (sums[i].tolerance + rounding.error(i, result.is_bf16)) / total};
     }
   }
   return out;

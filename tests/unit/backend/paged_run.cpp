@@ -34,7 +34,8 @@ PagedRun::PagedRun(const BackendCase& backend, const Setting& setting,
       setting_(setting),
       streams_(streams),
       results_(streams.size(),
-               {.has_rounded_operands = backend.rounds_operands() && !setting.float32}),
+               {.has_rounded_operands = backend.rounds_operands() && !setting.float32,
+                .is_bf16 = backend.attends_in_bf16}),
       page_bytes_(device_->page_bytes(setting.shape) * (setting.block_tokens / kPageTokens)) {
   EXPECT_EQ(page_bytes_ % kPageAlignment, 0);
   size_t page_count = 1;

@@ -54,6 +54,7 @@ Stream random_stream(Random& random, const Setting& setting, int past, int rows)
 struct Result {
   Floats q, k, out;
   bool has_rounded_operands = false;  // It came from tensor cores.
+  bool is_bf16 = false;               // Those operands, and a 16-bit cache. Otherwise they are f16.
 };
 
 // Runs streams over shuffled pages, in a pool whose every bit was set: NaN in any float format.

@@ -22,16 +22,18 @@ TEST_P(GpuConformance, EveryWeightOfEveryFormatIsInItsPlaceAndRoundedAtMostOnce)
     const int columns = info(type).block_elements == 256 ? 256 : 160;
     const TestMatrix matrix = power_of_two_matrix(random, type, kRows, columns);
     const Projection project(device, matrix);
-    const bool may_round = GetParam().rounds_operands() && is_quantized(type);
+    const bool in_integers = GetParam().quantises_activations && is_quantized(type);
+    const bool may_round = GetParam().rounds_operands() && is_quantized(type) && !in_integers;
+    const float one = in_integers ? 127 : 1;  // So that its scale is exact.
     for (const int tokens : {1, 8, columns}) {
       SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " at a time");
       for (int first = 0; first < columns; first += tokens == 1 ? single_stride : tokens) {
         Floats in(tokens * columns);
-        for (int token = 0; token < tokens; ++token) in[token * columns + first + token] = 1;
+        for (int token = 0; token < tokens; ++token) in[token * columns + first + token] = one;
         const Floats out = project(in);
         Floats expected(out.size());
         for (int i = 0; i < tokens * kRows; ++i) {
-          const float weight = matrix.weights[i % kRows * columns + first + i / kRows];
+          const float weight = one * matrix.weights[i % kRows * columns + first + i / kRows];
           expected[i] =
               may_round && out[i] != weight ? bf16_to_float(float_to_bf16(weight)) : weight;
         }
@@ -107,7 +109,11 @@ class Tokens {
   std::vector<int> picks_;
 };
 
-std::string_view kernel_for(const BackendCase& backend, int tokens, int columns) {
+std::string_view kernel_for(const BackendCase& backend, DType type, int tokens, int columns) {
+  if (backend.quantises_activations && is_quantized(type)) {
+    return tokens <= 8 ? "product.dot" : "product.dot_tiled";
+  }
+  if (backend.is_opencl && tokens <= 8) return "product.plain";
   if (!backend.rounds_operands()) return tokens <= 8 ? "product.plain" : "product.plain_tiled";
   if (tokens == 1 && columns % 4 == 0) return "product.single";
   if (tokens <= 8) return "product.few";
@@ -121,6 +127,9 @@ class Products {
       : device(backend),
         random_(random),
         shape_(shape),
+        after_a_norm_(backend.quantises_activations && is_quantized(type)
+                          ? Rounding::ActivationBlocks
+                          : Rounding::None),
         tokens_(random, shape.tokens),
         distinct_(exact_inputs(random, kDistinct, shape.columns, 32)),
         in_(device.load(tokens_.spread(distinct_))) {
@@ -180,7 +189,8 @@ class Products {
 
   std::vector<Bounded> sums(int factor, const Floats& distinct, const Floats& norm = {}) const {
     const Extras extras{norm, factors_[factor].bias};
-    return tokens_.spread(product(factors_[factor].matrix, distinct, Rounding::None, extras));
+    const Rounding rounding = norm.empty() ? Rounding::None : after_a_norm_;
+    return tokens_.spread(product(factors_[factor].matrix, distinct, rounding, extras));
   }
   Buffer* new_out() { return device.nans(shape_.tokens * shape_.rows); }
   void run(const auto& op) { device.step(PlainStep(shape_.tokens).input(), op); }
@@ -190,6 +200,7 @@ class Products {
 
   Random& random_;
   Shape shape_;
+  Rounding after_a_norm_;
   Tokens tokens_;
   Floats distinct_;
   const Buffer* in_;
@@ -203,7 +214,7 @@ void check(const BackendCase& backend, Random& random, DType type, Shape shape) 
                                   << shape.rows << " by " << shape.columns);
   Products products(backend, random, type, shape);
   EXPECT_TRUE(products.accumulate());
-  EXPECT_TRUE(products.device.ran(kernel_for(backend, shape.tokens, shape.columns)));
+  EXPECT_TRUE(products.device.ran(kernel_for(backend, type, shape.tokens, shape.columns)));
   EXPECT_TRUE(products.share_a_norm_and_cap_one());
   EXPECT_TRUE(products.gate());
 }

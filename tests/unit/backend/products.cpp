@@ -27,6 +27,7 @@ Rounding weight_rounding(const BackendCase& backend) {
 
 Rounding any_rounding(const BackendCase& backend) {
   if (!backend.is_gpu) return Rounding::ActivationBlocks;
+  if (backend.quantises_activations) return Rounding::BlocksOrOperands;
   return backend.rounds_operands() ? Rounding::Operands : Rounding::None;
 }
 
@@ -57,6 +58,9 @@ Floats exact_inputs(Random& random, int tokens, const TestMatrix& matrix) {
 
 std::vector<Bounded> product(const TestMatrix& matrix, const Floats& in, Rounding rounding,
                              const Extras& extras) {
+  if (rounding == Rounding::BlocksOrOperands) {
+    rounding = is_quantized(matrix.keep_as) ? Rounding::ActivationBlocks : Rounding::Operands;
+  }
   const bool rounds_weights = !matrix.rounding_errors.empty() &&
                               (rounding == Rounding::Weights || rounding == Rounding::Operands);
   std::vector<Bounded> out;

@@ -15,6 +15,7 @@ enum class Rounding {
   ActivationBlocks,  // The CPU: 8 bits in blocks, or bf16.
   Weights,           // Tensor cores, given activations that 16 bits hold.
   Operands,          // Tensor cores.
+  BlocksOrOperands,  // A GPU on integers: blocks of 8 bits for quantised weights, else as above.
 };
 
 // For activations from `exact_inputs`, and for any.

@@ -89,7 +89,8 @@ INLINE void score(Lane* own, global const Cached* head, int token,
 INLINE void mask(Lane* own, int first_key) {
   EACH(q, QUERY_BLOCKS) EACH(k, KEY_BLOCKS) {
     const int8 keys = (int8)(0, 1, 2, 3, 4, 5, 6, 7) + 8 * k;
-    const int8 is_seen = keys >= own->first_key[q] - first_key & keys <= own->last_key[q] - first_key;
+    const int8 is_seen =
+        keys >= own->first_key[q] - first_key & keys <= own->last_key[q] - first_key;
     own->scores[q][k] = select((float8)(-INFINITY), own->scores[q][k], is_seen);
   }
 }
@@ -161,7 +162,7 @@ INLINE void add_last_tile(Lane* own, Heads heads, int first_key, int end_key,
   }
 }
 
-TEAM_KERNEL(SLICES* QUERY_TEAMS* LANES)
+TEAM_KERNEL(SLICES * QUERY_TEAMS * LANES)
 void attend(AttendShape a, global const Sequence* sequences, global const int* tables,
             global uchar* pool, global const float* q_rows, global const float* sinks,
             global const float* gate, global float* out, global float* partials) {

@@ -24,18 +24,18 @@
 #define MOST_ITEMS 256
 
 // Every work-item takes part and gets the result. `space` has MOST_ITEMS + 16 values.
-#define DEFINE_REDUCTION(name, Type, join)                                         \
-  INLINE Type name(local Type* space, Type own) {                                  \
-    space[ITEM] = own;                                                             \
-    LOCAL_BARRIER();                                                               \
-    if (ITEM < 16) {                                                               \
-      for (int i = ITEM + 16; i < ITEMS; i += 16) own = join(own, space[i]);       \
-      space[MOST_ITEMS + ITEM] = own;                                              \
-    }                                                                              \
-    LOCAL_BARRIER();                                                               \
-    Type all = space[MOST_ITEMS];                                                  \
-    for (int i = 1; i < 16; ++i) all = join(all, space[MOST_ITEMS + i]);           \
-    return all;                                                                    \
+#define DEFINE_REDUCTION(name, Type, join)                                   \
+  INLINE Type name(local Type* space, Type own) {                            \
+    space[ITEM] = own;                                                       \
+    LOCAL_BARRIER();                                                         \
+    if (ITEM < 16) {                                                         \
+      for (int i = ITEM + 16; i < ITEMS; i += 16) own = join(own, space[i]); \
+      space[MOST_ITEMS + ITEM] = own;                                        \
+    }                                                                        \
+    LOCAL_BARRIER();                                                         \
+    Type all = space[MOST_ITEMS];                                            \
+    for (int i = 1; i < 16; ++i) all = join(all, space[MOST_ITEMS + i]);     \
+    return all;                                                              \
   }
 #define PLUS(a, b) ((a) + (b))
 

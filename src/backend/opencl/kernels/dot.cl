@@ -33,9 +33,11 @@ INLINE int half_dot(uint4 w, const ByteRun* x, int side) {
 INLINE float run_dot(ByteWeights w, const ByteRun* x) {
   const int2 dots = (int2)(half_dot(w.quads.lo, x, 0), half_dot(w.quads.hi, x, 1));
   const bool halves_differ = SCALES == SCALES_SUB || SCALES == SCALES_NIBBLES;
-  float sum = halves_differ ? w.scales.x * dots.x + w.scales.y * dots.y : w.scales.x * (dots.x + dots.y);
+  float sum =
+      halves_differ ? w.scales.x * dots.x + w.scales.y * dots.y : w.scales.x * (dots.x + dots.y);
   if (HAS_MIN) {
-    sum += halves_differ ? w.scales.z * x->sums[0] + w.scales.w * x->sums[1] : w.scales.z * (x->sums[0] + x->sums[1]);
+    sum += halves_differ ? w.scales.z * x->sums[0] + w.scales.w * x->sums[1]
+                         : w.scales.z * (x->sums[0] + x->sums[1]);
   }
   return sum * x->scale;
 }

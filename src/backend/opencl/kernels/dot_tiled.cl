@@ -31,7 +31,8 @@ dot_tiled(PRODUCT_PARAMETERS, global const ByteRun* in) {
     for (int task = ITEM; task < 2 * SIDE_ROWS * ROW_RUNS; task += ITEMS) {
       const int place = task / ROW_RUNS;
       const int run = task % ROW_RUNS;
-      const ByteWeights w = bytes_of(run_of(a, &work, place / SIDE_ROWS, place % SIDE_ROWS, first_run + run));
+      const ByteWeights w =
+          bytes_of(run_of(a, &work, place / SIDE_ROWS, place % SIDE_ROWS, first_run + run));
       quads[run][0][place] = w.quads.lo;
       quads[run][1][place] = w.quads.hi;
       scales[run][place] = w.scales;
@@ -42,17 +43,20 @@ dot_tiled(PRODUCT_PARAMETERS, global const ByteRun* in) {
       ByteWeights w[4];
       UNROLL for (int i = 0; i < 4; ++i) {
         const int place = i * ROW_ITEMS + first_row;
-        w[i] = (ByteWeights){(uint8)(quads[run][0][place], quads[run][1][place]), scales[run][place]};
+        w[i] =
+            (ByteWeights){(uint8)(quads[run][0][place], quads[run][1][place]), scales[run][place]};
       }
       UNROLL_STEPS for (int token = 0; token < ITEM_TOKENS; ++token) {
         const ByteRun x = in[token * runs + first_run + run];
-        sums[token] += (float4)(run_dot(w[0], &x), run_dot(w[1], &x), run_dot(w[2], &x), run_dot(w[3], &x));
+        sums[token] +=
+            (float4)(run_dot(w[0], &x), run_dot(w[1], &x), run_dot(w[2], &x), run_dot(w[3], &x));
       }
     }
   }
   UNROLL_STEPS for (int token = 0; token < ITEM_TOKENS; ++token) {
     _Pragma("nounroll") for (int i = 0; i < 2; ++i) {
-      finish(a, &work, first_token + token, i * ROW_ITEMS + first_row, i ? sums[token].odd : sums[token].even);
+      finish(a, &work, first_token + token, i * ROW_ITEMS + first_row,
+             i ? sums[token].odd : sums[token].even);
     }
   }
 }

@@ -20,11 +20,11 @@ typedef struct {
 } TileA;
 typedef float16 TileB;
 
-#define DEFINE_LOAD(name, Type, row)            \
-  INLINE TileA name(global const Type* tile) {  \
-    TileA a;                                    \
+#define DEFINE_LOAD(name, Type, row)                    \
+  INLINE TileA name(global const Type* tile) {          \
+    TileA a;                                            \
     UNROLL for (int m = 0; m < 8; ++m) a.rows[m] = row; \
-    return a;                                   \
+    return a;                                           \
   }
 DEFINE_LOAD(load_floats, float, vload16(m, tile))
 DEFINE_LOAD(load_codes, char, convert_float16(vload16(m, tile)))
@@ -95,7 +95,8 @@ typedef ushort8 TileA;
 INLINE TileA load_halves(global const ushort* tile) { return intel_sub_group_block_read_us8(tile); }
 
 INLINE TileA load_codes(global const char* tile) {
-  const float8 codes = convert_float8(as_char8(intel_sub_group_block_read_uc8((global const uchar*)tile)));
+  const float8 codes =
+      convert_float8(as_char8(intel_sub_group_block_read_uc8((global const uchar*)tile)));
   return as_ushort8(to_pairs((float16)(codes, codes)).lo);
 }
 

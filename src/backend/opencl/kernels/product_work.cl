@@ -40,8 +40,8 @@ typedef struct {
   float soft_cap;
 } Work;
 
-#define FIND_WORK(side_rows, block, group)                                                       \
-  find_work(a, weights0, bias0, out0, weights1, bias1, out1, weights2, bias2, out2, weights3,    \
+#define FIND_WORK(side_rows, block, group)                                                    \
+  find_work(a, weights0, bias0, out0, weights1, bias1, out1, weights2, bias2, out2, weights3, \
             bias3, out3, groups, given_up, side_rows, block, group)
 
 INLINE Work find_work(PRODUCT_PARAMETERS, int side_rows, int block, int group) {
@@ -66,7 +66,8 @@ INLINE Work find_work(PRODUCT_PARAMETERS, int side_rows, int block, int group) {
 // Rows beyond the matrix repeat its last, and their sums are dropped.
 INLINE Run run_of(ProductShape a, const Work* work, int side, int row, int run) {
   row += side ? work->first_rows[1] : work->first_rows[0];
-  return load_run(side ? work->weights[1] : work->weights[0], a.pieces, min(row, work->rows - 1), run);
+  return load_run(side ? work->weights[1] : work->weights[0], a.pieces, min(row, work->rows - 1),
+                  run);
 }
 
 INLINE float gated(ProductShape a, float value, float up) {
@@ -97,7 +98,9 @@ INLINE void finish(ProductShape a, const Work* work, int token, int place, float
     if (row >= work->rows || (side && a.paired)) return;
     float sum = with_bias(work, side, row, side ? sums.y : sums.x);
     if (a.paired || work->given_up) {
-      sum = gated(a, sum, a.paired ? with_bias(work, 1, row, sums.y) : work->given_up[slot * a.given_width + row]);
+      sum = gated(
+          a, sum,
+          a.paired ? with_bias(work, 1, row, sums.y) : work->given_up[slot * a.given_width + row]);
     } else if (work->soft_cap > 0) {
       sum = work->soft_cap * tanh(sum / work->soft_cap);
     }

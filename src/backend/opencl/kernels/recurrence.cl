@@ -12,8 +12,9 @@
 #define MIXED_WIDTH (FIRST_VALUE + VALUES)
 #define HISTORY (VALUES * KEY_STRIDE)
 
-#define STATE_PARAMETERS \
-  global const Sequence *sequences, global const int *tables, global uchar *pool, int layers, int layer
+#define STATE_PARAMETERS                                                                      \
+  global const Sequence *sequences, global const int *tables, global uchar *pool, int layers, \
+      int layer
 
 // One sequence's states in this layer.
 typedef struct {
@@ -36,7 +37,9 @@ INLINE global float* first_state(States s) {
 
 INLINE int save_table(States s, int save) { return s.sequence.saves + save * (1 + s.layers); }
 INLINE int saved_rows(States s, int save) { return s.tables[save_table(s, save)]; }
-INLINE global float* saved_state(States s, int save) { return state_at(s, save_table(s, save) + 1); }
+INLINE global float* saved_state(States s, int save) {
+  return state_at(s, save_table(s, save) + 1);
+}
 
 // `row` counts from the sequence's first. Those before it are in the history.
 INLINE float input_at(States s, global const float* qkv, int row, int channel) {
@@ -100,7 +103,9 @@ __attribute__((reqd_work_group_size(RULE_COLUMNS * RULE_PARTS, 1, 1))) kernel vo
   const int head = GROUP(1) * RULE_COLUMNS / VALUE_SIZE;
   const int key_head = tiled_heads ? head % KEY_HEADS : head / (VALUE_HEADS / KEY_HEADS);
   const int in_state = (head * KEY_STRIDE + part * PART_KEYS) * VALUE_SIZE + value % VALUE_SIZE;
-#define EACH_KEY UNROLL_STEPS for (int i = 0; i < PART_KEYS; ++i) if (KEY_SIZE == KEY_STRIDE || part * PART_KEYS + i < KEY_SIZE)
+#define EACH_KEY                              \
+  UNROLL_STEPS for (int i = 0; i < PART_KEYS; \
+                    ++i) if (KEY_SIZE == KEY_STRIDE || part * PART_KEYS + i < KEY_SIZE)
 
   float own[PART_KEYS];
   global const float* start = first_state(s);
@@ -149,7 +154,8 @@ kernel void save_history(STATE_PARAMETERS, global const float* qkv) {
 kernel void finish(global const float* mixed, global const float* gate, global const float* norm,
                    float epsilon, global float* out) {
   local float space[MOST_ITEMS + 16];
-  global const float* result = mixed + (size_t)GROUP(0) * MIXED_WIDTH + FIRST_VALUE + GROUP(1) * VALUE_SIZE;
+  global const float* result =
+      mixed + (size_t)GROUP(0) * MIXED_WIDTH + FIRST_VALUE + GROUP(1) * VALUE_SIZE;
   const float factor = inverse_rms(space, result, VALUE_SIZE, epsilon);
   const size_t at = (size_t)GROUP(0) * VALUES + GROUP(1) * VALUE_SIZE;
   for (int i = ITEM; i < VALUE_SIZE; i += ITEMS) {

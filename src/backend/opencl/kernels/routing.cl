@@ -68,8 +68,7 @@ kernel void gather(global const Group* choices, int choice_count, global int* sl
 }
 
 kernel void mix_results(global const float* weights, global const int* slots, int chosen,
-                        global const float* results, int width, int accumulate,
-                        global float* out) {
+                        global const float* results, int width, int accumulate, global float* out) {
   const int column = get_global_id(0);
   if (column >= width) return;
   float sum = 0;

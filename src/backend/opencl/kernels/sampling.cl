@@ -202,7 +202,8 @@ INLINE bool is_allowed(Sample sample, int id) {
 }
 
 // A work-group applies the edits and the mask to `stretch` of a row's logits.
-kernel void edit(global const float* logits, global const void* samples, int vocabulary, int stretch) {
+kernel void edit(global const float* logits, global const void* samples, int vocabulary,
+                 int stretch) {
   const Sample sample = ((global const Sample*)samples)[GROUP(0)];
   if (!sample.edited) return;
   logits += (size_t)GROUP(0) * vocabulary;
@@ -216,7 +217,8 @@ kernel void edit(global const float* logits, global const void* samples, int voc
     const Edit edit = sample.edits[i];
     if (edit.token < first || edit.token >= end || !is_allowed(sample, edit.token)) continue;
     const float logit = logits[edit.token];
-    sample.edited[edit.token] = (logit > 0 ? logit / edit.repetition : logit * edit.repetition) + edit.bias;
+    sample.edited[edit.token] =
+        (logit > 0 ? logit / edit.repetition : logit * edit.repetition) + edit.bias;
   }
 }
 

@@ -68,7 +68,8 @@ kernel void store(StoreShape a, global const Sequence* sequences, global const i
   const int position = positions[row];
   const int kv_head = GROUP(1) - a.heads;
   const bool is_query = kv_head < 0;
-  const size_t at = (size_t)(is_query ? row * a.heads + GROUP(1) : row * a.kv_heads + kv_head) * HEAD;
+  const size_t at =
+      (size_t)(is_query ? row * a.heads + GROUP(1) : row * a.kv_heads + kv_head) * HEAD;
   global float* own = (is_query ? q : k) + at;
   normalise(normal, space, own, is_query ? q_norm : k_norm, is_query ? a.q_epsilon : a.k_epsilon);
   normalise(values, space, v && !is_query ? v + at : own, v_norm, a.v_epsilon);

@@ -33,7 +33,8 @@ INLINE void decode_stage(ProductShape a, const Work* work, int first_run, local 
   for (int task = TEAM; task < 2 * SIDE_BLOCKS * STAGE_RUNS; task += TEAMS) {
     const int block = task / STAGE_RUNS;
     const int own = task % STAGE_RUNS;
-    const Run run = run_of(a, work, block / SIDE_BLOCKS, block % SIDE_BLOCKS * LANES + LANE, first_run + own);
+    const Run run =
+        run_of(a, work, block / SIDE_BLOCKS, block % SIDE_BLOCKS * LANES + LANE, first_run + own);
     UNROLL for (int side = 0; side < 2; ++side) {
 #if BITS == 16 && LANES > 1
       store_b((*stage)[block][2 * own + side], vload8(side, run.words));
@@ -87,7 +88,8 @@ void tiled(PRODUCT_PARAMETERS, global const Input* in) {
     float8 first = sums[t][r][0];
     float8 second = sums[t][r][1];
     _Pragma("nounroll") for (int m = 0; m < 8; ++m) {
-      finish(a, &work, first_token + 8 * t + m, (first_block + r) * LANES + LANE, (float2)(first.s0, second.s0));
+      finish(a, &work, first_token + 8 * t + m, (first_block + r) * LANES + LANE,
+             (float2)(first.s0, second.s0));
       first = first.s12345670;
       second = second.s12345670;
     }

@@ -28,7 +28,8 @@ typedef struct {
 // `run` counts along the row.
 INLINE Run load_run(global const uchar* matrix, int pieces, uint row, uint run) {
   global const uint* words =
-      (global const uint*)(matrix + (size_t)(row / STRIP_ROWS * pieces + run / ROW_RUNS) * PIECE_BYTES);
+      (global const uint*)(matrix +
+                           (size_t)(row / STRIP_ROWS * pieces + run / ROW_RUNS) * PIECE_BYTES);
   const int index = row % STRIP_ROWS * ROW_RUNS + run % ROW_RUNS;
   Run loaded;
   UNROLL for (int four = 0; four < BITS / 4; ++four) {
@@ -45,7 +46,8 @@ INLINE Run load_run(global const uchar* matrix, int pieces, uint row, uint run) 
   const uint2 bytes = (uint2)(own & 0xff, own >> 8);
   float2 more = 0;
   if (SCALES >= SCALES_F16_WITH_MIN) {
-    more = from_f16(scales[PIECE_RUNS / 2 + index / (SCALES == SCALES_F16_WITH_MIN ? 2 : ROW_RUNS)]);
+    more =
+        from_f16(scales[PIECE_RUNS / 2 + index / (SCALES == SCALES_F16_WITH_MIN ? 2 : ROW_RUNS)]);
   }
   if (SCALES == SCALES_NIBBLES) {
     loaded.steps = more.x * convert_float2(bytes & 15);

@@ -36,7 +36,10 @@ Context::Context(FoundDevice device)
 cl_program Context::built(const Program& program) {
   const std::lock_guard lock(mutex_);
   OwnedProgram& built = programs_[program];
-  if (!built) built = compiler_.build(program.file, program.source(), program.options);
+  if (!built) {
+    const std::string options = program.options + " " + std::string(environment_variable("WEFT_OPENCL_OPTIONS"));
+    built = compiler_.build(program.file, program.source(), options);
+  }
   return built.get();
 }
 

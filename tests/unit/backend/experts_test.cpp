@@ -24,14 +24,22 @@ struct Layer {
 struct Part {
   std::vector<TestMatrix> matrices;
   Floats bias;
+  bool takes_blocks = false;  // Of 32 activations in 8 bits, in place of 16.
 
-  // The tolerances hold only what rounding to 16 bits may add, here or earlier.
+  double rounding_of(const std::vector<Bounded>& x, size_t i) const {
+    const auto size = [&](size_t j) { return std::abs(x[j].value) + x[j].tolerance; };
+    if (!takes_blocks) return rounding_error(matrices[0].type, size(i));
+    double largest = 0;
+    for (size_t j = i / 32 * 32; j < i / 32 * 32 + 32; ++j) largest = std::max(largest, size(j));
+    return largest / 254;
+  }
+
+  // The tolerances hold only what rounding activations may add, here or earlier.
   std::vector<Bounded> times(int expert, const std::vector<Bounded>& x, bool rounds_x) const {
     const TestMatrix& matrix = matrices[expert];
     std::vector<double> errors(x.size());
     for (size_t i = 0; i < x.size(); ++i) {
-      const double largest = std::abs(x[i].value) + x[i].tolerance;
-      errors[i] = x[i].tolerance + (rounds_x ? rounding_error(matrix.type, largest) : 0);
+      errors[i] = x[i].tolerance + (rounds_x ? rounding_of(x, i) : 0);
     }
     std::vector<Bounded> y(matrix.rows);
     for (int row = 0; row < matrix.rows; ++row) {
@@ -188,7 +196,8 @@ void check_crowded(const BackendCase& backend, Random& random, Layer layer,
                    const std::vector<int>& row_counts) {
   layer.exact = true;
   Device device(backend);
-  const Weights weights = random_weights(random, layer);
+  Weights weights = random_weights(random, layer);
+  weights.down.takes_blocks = backend.quantises_activations && is_quantized(layer.types[2]);
   Mixture mix(device, layer, weights);
   for (const int rows : row_counts) {
     SCOPED_TRACE(testing::Message() << info(layer.types[0]).name << ", " << layer.chosen << " of "

@@ -86,12 +86,17 @@ INLINE void score(Lane* own, global const Cached* head, int token,
 #endif
 }
 
+INLINE uint bits_below(int count) { return count >= 32 ? ~0u : (1u << max(count, 0)) - 1; }
+
+// By a minimum with plus or minus infinity, since a GPU has too few flags for so many comparisons.
+// A NaN that is seen becomes infinity, which spoils the softmax just as well.
 INLINE void mask(Lane* own, int first_key) {
-  EACH(q, QUERY_BLOCKS) EACH(k, KEY_BLOCKS) {
-    const int8 keys = (int8)(0, 1, 2, 3, 4, 5, 6, 7) + 8 * k;
-    const int8 is_seen =
-        keys >= own->first_key[q] - first_key & keys <= own->last_key[q] - first_key;
-    own->scores[q][k] = select((float8)(-INFINITY), own->scores[q][k], is_seen);
+  EACH(q, QUERY_BLOCKS) {
+    const uint unseen = bits_below(own->first_key[q] - first_key) | ~bits_below(own->last_key[q] + 1 - first_key);
+    EACH(k, KEY_BLOCKS) {
+      const uint8 signs = (uint8)unseen << ((uint8)(31, 30, 29, 28, 27, 26, 25, 24) - (uint)(8 * k));
+      own->scores[q][k] = fmin(own->scores[q][k], as_float8((signs & 0x80000000) | 0x7f800000));
+    }
   }
 }
 
@@ -235,26 +240,35 @@ void attend(AttendShape a, global const Sequence* sequences, global const int* t
                 &weights[side ^ 1]);
   LOCAL_BARRIER();
 
+  float factors[QUERY_BLOCKS];
   EACH(q, QUERY_BLOCKS) {
-    const int query = QUERY(q);
-    if (query >= work.queries) continue;
+    const int query = min(QUERY(q), work.queries - 1);
     float exponent = NO_EXPONENT;
     float total = 0;
     EACH(slice, SLICES) exponent = fmax(exponent, levels[0][slice][query]);
-    EACH(slice, SLICES) total += levels[1][slice][query] * exp2(levels[0][slice][query] - exponent);
-    float factor = exp2(own.level[q] - exponent);
-    const bool is_whole = work.splits == 1;
-    const size_t at = is_whole ? offset_of(a, work, query) : partial_of(a, work, work.split, query);
-    if (is_whole) {
-      factor *= final_factor(sinks, head_of(a, work, query), exponent, total);
-    } else if (SLICE == 0) {
-      vstore2((float2)(exponent, total), 0, partials + at + HEAD);
+    EACH(slice, SLICES) total += levels[1][slice][query] * FAST_EXP2(levels[0][slice][query] - exponent);
+    factors[q] = FAST_EXP2(own.level[q] - exponent);
+    if (work.splits == 1) {
+      factors[q] *= final_factor(sinks, head_of(a, work, query), exponent, total);
+    } else if (SLICE == 0 && query == QUERY(q)) {
+      vstore2((float2)(exponent, total), 0, partials + partial_of(a, work, work.split, query) + HEAD);
     }
+  }
+  EACH(q, QUERY_BLOCKS) {
+    if (QUERY(q) >= work.queries) continue;
+    global float* to = work.splits == 1 ? out + offset_of(a, work, QUERY(q)) : partials + partial_of(a, work, work.split, QUERY(q));
     EACH(s, SUM_BLOCKS) {
-      const int element = 8 * (SLICE * SUM_BLOCKS + s);
-      if (element >= HEAD) continue;
-      write_result(is_whole ? out : partials, is_whole ? gate : 0, at + element,
-                   own.sums[q][s] * factor);
+      const int block = SLICE * SUM_BLOCKS + s;
+      if (block < HEAD / 8) vstore8(own.sums[q][s] * factors[q], block, to);
     }
+  }
+  // Apart, since a compiler that finds the loop above too long to unroll keeps all sums in memory.
+  if (!gate || work.splits > 1) return;
+  _Pragma("nounroll") for (int i = 0; i < QUERY_BLOCKS * SUM_BLOCKS; ++i) {
+    const int query = QUERY(i / SUM_BLOCKS);
+    const int block = SLICE * SUM_BLOCKS + i % SUM_BLOCKS;
+    if (query >= work.queries || block >= HEAD / 8) continue;
+    const size_t at = offset_of(a, work, query) + 8 * block;
+    write_result(out, gate, at, vload8(0, out + at));
   }
 }

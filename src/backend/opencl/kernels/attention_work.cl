@@ -106,10 +106,10 @@ INLINE Work find_work(AttendShape a, global const Sequence* sequences) {
 
 // What a query's sums are multiplied by. If a sink overflows, that is rightly 0.
 INLINE float final_factor(global const float* sinks, int head, float exponent, float total) {
-  return 1 / (sinks ? total + exp2(sinks[head] * LOG2_E - exponent) : total);
+  return 1 / (sinks ? total + FAST_EXP2(sinks[head] * LOG2_E - exponent) : total);
 }
 
 INLINE void write_result(global float* out, global const float* gate, size_t at, float8 values) {
-  if (gate) values /= 1 + exp(-vload8(0, gate + at));
+  if (gate) values /= 1 + FAST_EXP2(-LOG2_E * vload8(0, gate + at));
   vstore8(values, 0, out + at);
 }

@@ -10,10 +10,11 @@ using gpu::InputForm;
 constexpr int kLargeTiles = 4;
 
 Program on_weights(std::string_view file, const Target& target, const gpu::PackedFormat& format) {
+  const bool is_signed = format.codes == gpu::Codes::Bits8 || format.codes == gpu::Codes::Table4;
   Program program(file, target);
   program.define("BITS", gpu::code_bits(format.codes))
       .define("SCALES", static_cast<int>(format.scales))
-      .define("OFFSET", format.offset)
+      .define("OFFSET", is_signed ? 0 : format.offset)
       .define("PIECE_BYTES", format.piece_bytes);
   for (int word = 0; format.codes == gpu::Codes::Table4 && word < 4; ++word) {
     program.define(fmt::format("TABLE_{}", word), static_cast<int>(format.table[word]));

@@ -70,12 +70,12 @@ INLINE void score(Lane* own, global const Cached* head, int token,
                   local const uint (*queries)[HEAD / 16][B_WORDS]) {
   EACH(q, QUERY_BLOCKS) EACH(k, KEY_BLOCKS) own->scores[q][k] = 0;
   global const Cached* keys = head + token * HEAD;
-  UNROLL_STEPS for (int step = 0; step < HEAD / 16; ++step) {
+  UNROLL for (int step = 0; step < HEAD / 16; ++step) {
     TileB b[QUERY_BLOCKS];
     EACH(q, QUERY_BLOCKS) b[q] = load_b(queries[FIRST_BLOCK + q][step]);
-    UNROLL_STEPS for (int k = 0; k < KEY_BLOCKS; ++k) {
+    UNROLL for (int k = 0; k < KEY_BLOCKS; ++k) {
       const TileA a = load_cached(keys + key_index(8 * k, 16 * step));
-      UNROLL_STEPS for (int q = 0; q < QUERY_BLOCKS; ++q) {
+      UNROLL for (int q = 0; q < QUERY_BLOCKS; ++q) {
         own->scores[q][k] = matrix_step(a, b[q], own->scores[q][k]);
       }
     }
@@ -140,20 +140,20 @@ INLINE void add_step(Lane* own, global const Cached* values, local const Weights
                      int count) {
   TileB b[QUERY_BLOCKS];
   EACH(q, QUERY_BLOCKS) b[q] = load_b((*weights)[FIRST_BLOCK + q][step]);
-  UNROLL_STEPS for (int s = 0; s < SUM_BLOCKS; ++s) {
+  UNROLL for (int s = 0; s < SUM_BLOCKS; ++s) {
     const int block = SLICE * SUM_BLOCKS + s;
     TileA a = load_cached(values + 128 * (HEAD / 8 % SLICES ? min(block, HEAD / 8 - 1) : block));
     if (count < 16) a = first_columns(a, count);
-    UNROLL_STEPS for (int q = 0; q < QUERY_BLOCKS; ++q) {
+    UNROLL for (int q = 0; q < QUERY_BLOCKS; ++q) {
       own->sums[q][s] = matrix_step(a, b[q], own->sums[q][s]);
     }
   }
 }
 
 INLINE void add_tile(Lane* own, Heads heads, int first_key, local const Weights* weights) {
-  UNROLL_STEPS for (int page = 0; page < TILE_KEYS / PAGE_TOKENS; ++page) {
+  UNROLL for (int page = 0; page < TILE_KEYS / PAGE_TOKENS; ++page) {
     global const Cached* head = head_at(heads, first_key + page * PAGE_TOKENS);
-    UNROLL_STEPS for (int step = 0; step < 2; ++step) {
+    UNROLL for (int step = 0; step < 2; ++step) {
       add_step(own, head + value_index(16 * step, 0), weights, 2 * page + step, 16);
     }
   }

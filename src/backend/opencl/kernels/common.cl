@@ -2,14 +2,13 @@
 // they are specialised for as macros.
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("unroll")
 
-// A CPU device takes minutes to compile unrolled matrix steps, and its native exp2 is rough.
+// A CPU device takes far longer to compile unrolled loops, and its native exp2 is rough.
 #if ON_CPU
-#define UNROLL_STEPS _Pragma("nounroll")
+#define UNROLL _Pragma("nounroll")
 #define FAST_EXP2 exp2
 #else
-#define UNROLL_STEPS UNROLL
+#define UNROLL _Pragma("unroll")
 #define FAST_EXP2 native_exp2
 #endif
 

@@ -46,14 +46,14 @@ dot_tiled(PRODUCT_PARAMETERS, global const ByteRun* in) {
         w[i] =
             (ByteWeights){(uint8)(quads[run][0][place], quads[run][1][place]), scales[run][place]};
       }
-      UNROLL_STEPS for (int token = 0; token < ITEM_TOKENS; ++token) {
+      UNROLL for (int token = 0; token < ITEM_TOKENS; ++token) {
         const ByteRun x = in[token * runs + first_run + run];
         sums[token] +=
             (float4)(run_dot(w[0], &x), run_dot(w[1], &x), run_dot(w[2], &x), run_dot(w[3], &x));
       }
     }
   }
-  UNROLL_STEPS for (int token = 0; token < ITEM_TOKENS; ++token) {
+  UNROLL for (int token = 0; token < ITEM_TOKENS; ++token) {
     _Pragma("nounroll") for (int i = 0; i < 2; ++i) {
       finish(a, &work, first_token + token, i * ROW_ITEMS + first_row,
              i ? sums[token].odd : sums[token].even);

@@ -51,7 +51,7 @@ kernel void few(PRODUCT_PARAMETERS, global const Input* in) {
   for (int run = first_run; run < runs; run += row_items) {
     const Decoded first = decode(run_of(a, &work, 0, row, run));
     const Decoded second = decode(run_of(a, &work, 1, row, run));
-    UNROLL_STEPS for (int token = 0; token < FEW_TOKENS; ++token) {
+    UNROLL for (int token = 0; token < FEW_TOKENS; ++token) {
       if (token >= tokens) break;
       const Input x = in[token * runs + run];
       own[token] += (float2)(run_dot(first, &x), run_dot(second, &x));

@@ -50,7 +50,7 @@ kernel void prepare(global const float* in, global const float* norm, float epsi
   const int runs = 4 * ceil_div(columns, 128);
   for (int run = ITEM; run < runs; run += ITEMS) {
     float x[32];
-    UNROLL_STEPS for (int i = 0; i < 32; ++i) {
+    UNROLL for (int i = 0; i < 32; ++i) {
       const int column = 32 * run + i;
       x[i] = column >= columns ? 0 : norm ? in[column] * factor * norm[column] : in[column];
     }

@@ -104,7 +104,7 @@ __attribute__((reqd_work_group_size(RULE_COLUMNS * RULE_PARTS, 1, 1))) kernel vo
   const int key_head = tiled_heads ? head % KEY_HEADS : head / (VALUE_HEADS / KEY_HEADS);
   const int in_state = (head * KEY_STRIDE + part * PART_KEYS) * VALUE_SIZE + value % VALUE_SIZE;
 #define EACH_KEY                              \
-  UNROLL_STEPS for (int i = 0; i < PART_KEYS; \
+  UNROLL for (int i = 0; i < PART_KEYS; \
                     ++i) if (KEY_SIZE == KEY_STRIDE || part * PART_KEYS + i < KEY_SIZE)
 
   float own[PART_KEYS];

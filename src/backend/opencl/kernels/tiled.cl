@@ -67,21 +67,21 @@ void tiled(PRODUCT_PARAMETERS, global const Input* in) {
     LOCAL_BARRIER();
     if (run + STAGE_RUNS < runs) decode_stage(a, &work, run + STAGE_RUNS, &stages[side ^ 1]);
     if (first_token >= work.group.tokens) continue;
-    UNROLL_STEPS for (int step = 0; step < 2 * STAGE_RUNS; ++step) {
+    UNROLL for (int step = 0; step < 2 * STAGE_RUNS; ++step) {
       TileB b[2 * ROW_BLOCKS];
       UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) {
         b[i] = load_b(stages[side][i % 2 * SIDE_BLOCKS + first_block + i / 2][step]);
       }
-      UNROLL_STEPS for (int t = 0; t < TOKEN_BLOCKS; ++t) {
+      UNROLL for (int t = 0; t < TOKEN_BLOCKS; ++t) {
         const TileA x = load_input(tiles[t] + (2 * run + step) * 128);
-        UNROLL_STEPS for (int i = 0; i < 2 * ROW_BLOCKS; ++i) {
+        UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) {
           sums[t][i / 2][i % 2] = matrix_step(x, b[i], sums[t][i / 2][i % 2]);
         }
       }
     }
   }
 
-  UNROLL_STEPS for (int i = 0; i < TOKEN_BLOCKS * ROW_BLOCKS; ++i) {
+  UNROLL for (int i = 0; i < TOKEN_BLOCKS * ROW_BLOCKS; ++i) {
     const int t = i / ROW_BLOCKS;
     const int r = i % ROW_BLOCKS;
     // Rotated, since an index that varies would put the sums in memory.

@@ -10,11 +10,11 @@ build_packages=(
   ca-certificates g++ cmake ninja-build ccache pkg-config
   libcli11-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libsimdjson-dev
   libpcre2-dev libutf8proc-dev libcurl4-openssl-dev libssl-dev libxxhash-dev libyaml-cpp-dev
-  libboost1.81-dev prometheus-cpp-dev python3 python3-venv
+  libboost1.81-dev prometheus-cpp-dev ocl-icd-opencl-dev python3 python3-venv
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
-  libboost-context1.81-dev
+  libboost-context1.81-dev pocl-opencl-icd intel-opencl-icd
 )
 hip_packages=(hipcc libamdhip64-dev rocm-device-libs)
 port_packages=(clang-22 libclang-22-dev libclang-cpp22-dev llvm-22-dev)

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 import torch
-from gpus import GPUS, PLAIN_GPUS, SYCL_GPUS, cases, kl_over_likeliest
+from gpus import GPUS, OPENCL_GPUS, PLAIN_GPUS, SYCL_GPUS, cases, kl_over_likeliest
 from logits import LIMITS, mean_kl, reference_logits, weft_logits
 from tiny_models import RECIPES, TOKENS, save
 
@@ -40,7 +40,9 @@ def distance(gpu, tiny, name, **options):
     return mean_kl(reference_logits(reference, tokens), actual)
 
 
-@pytest.mark.parametrize(("gpu", "name"), cases(RECIPES, RECIPES), ids=str)
+@pytest.mark.parametrize(
+    ("gpu", "name"), cases(RECIPES, RECIPES) + cases(VARIED, [], OPENCL_GPUS), ids=str
+)
 def test_prefill_and_decode_agree_with_transformers(gpu, name, tiny, record):
     assert record(f"KL, tiny models (worst), {gpu}", distance(gpu, tiny, name)) < LIMITS["auto"]
 
@@ -100,7 +102,9 @@ def answer_together(gpu, tiny, name, **options):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "name"), cases(VARIED, RECIPES) + cases(RECIPES, [], SYCL_GPUS), ids=str
+    ("gpu", "name"),
+    cases(VARIED, RECIPES) + cases(RECIPES, [], SYCL_GPUS) + cases(VARIED, [], OPENCL_GPUS[-1:]),
+    ids=str,
 )
 def test_replies_agree_with_windows_scratch_reuse_drafts_and_padding_on(gpu, name, tiny, record):
     counts, measured = answer_together(gpu, tiny, name, drafts=3)

@@ -1,48 +1,24 @@
 """`weft` on the SYCL module, on SYCL's CPU device, against the CPU back end."""
 
-import json
 import re
 
 import pytest
-from command_line import attempt, error_of, refusal, weft
-from gpus import SYCL, SYCL_GPUS, kl_over_likeliest
-from locations import ROOT
-from logits import mean_kl, weft_logits
-from tokenizers import Tokenizer
+from against_cpu import LIMIT, check_answer, teacher_forced_distance
+from command_line import attempt, error_of, refusal
+from gpus import SYCL, SYCL_GPUS
 
 pytestmark = pytest.mark.skipif(not SYCL_GPUS, reason="WEFT_TEST_GPUS leaves SYCL out")
-
-LIMIT = 1e-3  # Of the KL divergence from the CPU back end.
-QUESTION = "What is the capital of France?"
-
-
-def encode(model, text):
-    return Tokenizer.from_file(str(model / "tokenizer.json")).encode(text).ids
 
 
 @pytest.mark.parametrize("split", [{}, {"gpu_layers": 10}], ids=["whole", "split"])
 def test_teacher_forced_logits_of_smollm2_are_those_of_the_cpu(split, smollm2, record):
-    tokens = encode(smollm2, (ROOT / "LICENSE").read_text())[:43]
-    distance = mean_kl(weft_logits(smollm2, tokens), SYCL.logits(smollm2, tokens, **split))
+    distance = teacher_forced_distance(SYCL, smollm2, **split)
     assert record(f"KL from the CPU, SmolLM2-135M, {SYCL}", distance) < LIMIT
 
 
 @pytest.mark.parametrize("split", [[], ["--gpu-layers", 10]], ids=["whole", "split"])
 def test_smollm2_answers(split, smollm2):
-    flags = ["--backend", "sycl", *split, "--system", "Answer briefly.", "--temperature", 0]
-    flags += ["-n", 12, "--logprobs", 100, "--json"]
-    result = weft("run", smollm2, "-p", QUESTION, *flags, env=SYCL.environment)
-    SYCL.assert_ran(result.err)
-    assert ("; and cpu" in result.err) == bool(split)
-
-    reply = json.loads(result.out)
-    assert "Paris" in reply["text"]
-    turns = f"system\nAnswer briefly.<|im_end|>\n<|im_start|>user\n{QUESTION}<|im_end|>\n"
-    prompt = encode(smollm2, f"<|im_start|>{turns}<|im_start|>assistant\n")
-    assert len(prompt) == reply["prompt_tokens"]
-    likeliest = [[(x["token"], x["logprob"]) for x in one["top"]] for one in reply["logprobs"]]
-    expected = weft_logits(smollm2, prompt + reply["tokens"][:-1])[len(prompt) - 1 :]
-    assert kl_over_likeliest(expected, likeliest) < LIMIT
+    assert ("; and cpu" in check_answer(SYCL, smollm2, *split)) == bool(split)
 
 
 def test_auto_never_takes_the_cpu_device():

@@ -1,5 +1,5 @@
-"""The GPUs that whole models are tested on: the emulator, SYCL's CPU device, and a real one where
-there is one.
+"""The GPUs that whole models are tested on: the emulator, the CPU devices of SYCL and OpenCL, and a
+real one where there is one.
 
 WEFT_TEST_GPUS chooses among them, as in "cuda" or "emulated,cuda"."""
 
@@ -33,7 +33,7 @@ def need_module(name):
     from porting import need  # A GPU bundle has no weft-port.
 
     module = BIN.parent / "lib" / f"libweft-{name}.so"
-    need(module.exists(), f"{module.name} is not built; `make {name}` builds it")
+    need(module.exists(), f"{module.name} is not built; `make test` builds it")
     return module
 
 
@@ -48,7 +48,7 @@ class Gpu:
 
     @property
     def is_real(self):
-        return self.backend not in ("emulated", "sycl")
+        return self.backend not in ("emulated", "sycl", "opencl")
 
     @property
     def environment(self):
@@ -91,11 +91,49 @@ class Gpu:
         return json.loads(self.probe("replies_probe", model, lines, **options))
 
 
+@dataclass(frozen=True)
+class OpenClDevice(Gpu):
+    """Intel's CPU device, or PoCL if the path is the plain one."""
+
+    path: str = "emulated"
+    optimised: bool = False
+
+    def __str__(self):
+        return "opencl-pocl" if self.path == "plain" else f"opencl-{self.path}-{self.lanes}"
+
+    @property
+    def environment(self):
+        from porting import compiler, need
+
+        need_module("opencl")
+        if self.path == "plain":
+            driver = Path("/etc/OpenCL/vendors/pocl.icd")
+            # Or it compiles each kernel twice: for the binary that Weft keeps, and for the launch.
+            own = {"POCL_WORK_GROUP_SPECIALIZATION": "0"}
+        else:
+            driver = Path(compiler("sycl")).resolve().parents[1] / "etc/OpenCL/vendors"
+            own = {"WEFT_OPENCL_PATH": self.path, "WEFT_WARP_SIZE": str(self.lanes)}
+        need(driver.exists(), f"no {driver}; `scripts/setup.sh test` installs it")
+        return own | {
+            "OCL_ICD_VENDORS": str(driver),
+            "WEFT_OPENCL_OPTIONS": "" if self.optimised else "-cl-opt-disable",
+            "XDG_CACHE_HOME": str(BIN.parent / "opencl-cache"),
+            "WEFT_LOG": "info",
+        }
+
+    def assert_ran(self, log):
+        paths = {"emulated": "emulated DPAS", "dot": "integer dot products"}
+        kernels = "plain kernels"
+        if self.path != "plain":
+            kernels = f"{paths[self.path]}, sub-groups of {self.lanes}"
+        assert f"OpenCL, {kernels}" in log, log
+
+
 def chosen_backends():
     if named := os.environ.get("WEFT_TEST_GPUS"):
         return named.split(",")
     has_cuda = Path("/dev/nvidiactl").exists() and (BIN.parent / "lib/libweft-cuda.so").exists()
-    return ["emulated", "sycl", *(["cuda"] if has_cuda else [])]
+    return ["emulated", "sycl", "opencl", *(["cuda"] if has_cuda else [])]
 
 
 def plain_forms(backend):
@@ -103,9 +141,18 @@ def plain_forms(backend):
 
 
 SYCL = Gpu("sycl", plain=True)
-GPUS = [Gpu(backend) for backend in chosen_backends() if backend != "sycl"]
+GPUS = [Gpu(backend) for backend in chosen_backends() if backend not in ("sycl", "opencl")]
 SYCL_GPUS = [SYCL] if "sycl" in chosen_backends() else []
-PLAIN_GPUS = [gpu for name in chosen_backends() if name != "emulated" for gpu in plain_forms(name)]
+PLAIN_GPUS = [
+    gpu
+    for name in chosen_backends()
+    if name not in ("emulated", "opencl")
+    for gpu in plain_forms(name)
+]
+POCL = OpenClDevice("opencl", path="plain")
+OPENCL_GPUS = [OpenClDevice("opencl", 8), OpenClDevice("opencl", 16), POCL] * (
+    "opencl" in chosen_backends()
+)
 
 
 def cases(everywhere, on_real_gpus, gpus=GPUS):

@@ -22,6 +22,7 @@ template <class Object, auto Release>
 using Owned = std::unique_ptr<std::remove_pointer_t<Object>, Releaser<Release>>;
 
 using OwnedProgram = Owned<cl_program, clReleaseProgram>;
+using OwnedKernel = Owned<cl_kernel, clReleaseKernel>;
 using OwnedEvent = Owned<cl_event, clReleaseEvent>;
 
 // The answer of a clGet...Info function, or nothing if it does not know the question.

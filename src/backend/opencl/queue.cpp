@@ -31,7 +31,7 @@ Queue::Queue(Context& context, const Target& target)
       allocator_(context.device(), context.get(), get()) {}
 
 cl_kernel Queue::kernel(const Program& program, const char* function) {
-  auto& kernel = kernels_[{program, function}];
+  OwnedKernel& kernel = recording_ ? recording_->new_kernel() : kernels_[{program, function}];
   if (!kernel) {
     cl_int status = CL_SUCCESS;
     kernel.reset(clCreateKernel(context_.built(program), function, &status));

@@ -31,7 +31,7 @@ class Queue {
   Target target_;
   Owned<cl_command_queue, clReleaseCommandQueue> queue_;
   Allocator allocator_;
-  std::map<std::pair<Program, std::string_view>, Owned<cl_kernel, clReleaseKernel>> kernels_;
+  std::map<std::pair<Program, std::string_view>, OwnedKernel> kernels_;
   std::shared_ptr<Recording> recording_;
 };
 

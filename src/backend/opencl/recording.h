@@ -21,6 +21,8 @@ class Recording {
   Recording(const Recording&) = delete;
   ~Recording();
 
+  // Each launch has its own, since PoCL reads a kernel's arguments only when the buffer is queued.
+  OwnedKernel& new_kernel() { return kernels_.emplace_back(); }
   void add(cl_kernel kernel, const Range& range);
   void finish();
   void replay();
@@ -37,6 +39,7 @@ class Recording {
   clCommandNDRangeKernelKHR_fn add_;
   clFinalizeCommandBufferKHR_fn finalize_;
   clEnqueueCommandBufferKHR_fn enqueue_;
+  std::vector<OwnedKernel> kernels_;
   std::array<Buffer, 2> buffers_;
   size_t replays_ = 0;
 };

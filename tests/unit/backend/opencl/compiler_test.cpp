@@ -20,7 +20,7 @@ class OpenClCompiler : public testing::Test {
   int build_and_run(const std::string& options, const std::string& source = kSource) {
     const OwnedProgram program =
         Compiler(found, context.get(), cache).build("put.cl", source, options);
-    const Owned<cl_kernel, clReleaseKernel> kernel(clCreateKernel(program.get(), "put", nullptr));
+    const OwnedKernel kernel(clCreateKernel(program.get(), "put", nullptr));
     const gpu::Memory memory = device->allocate_pinned(sizeof(int));
     Queue::of(*device).allocator().set_argument(kernel.get(), 0, memory.get());
     Queue::of(*device).submit(kernel.get(), {{1, 1}, {1, 1}}, "put");

@@ -31,8 +31,7 @@ void run_step(gpu::Device& device, gpu::Half half, Operands& operands) {
       Compiler(context.device(), context.get(), {})
           .build("a test", source + kStepKernel,
                  Program("", target).with_matrix_step(target, target.lanes, half).options);
-  const Owned<cl_kernel, clReleaseKernel> kernel(
-      clCreateKernel(program.get(), "one_step", nullptr));
+  const OwnedKernel kernel(clCreateKernel(program.get(), "one_step", nullptr));
   const gpu::Memory memory = device.allocate(sizeof operands);
   device.upload(memory.get(), &operands, sizeof operands);
   Queue& queue = Queue::of(device);

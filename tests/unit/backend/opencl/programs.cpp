@@ -25,6 +25,7 @@ class Listing {
       add(name + shape, attention_program(target, pages, tile, false));
       all[name + shape].update({{"keys", tile.keys()},
                                 {"queries", tile.queries()},
+                                {"items", tile.items()},
                                 {"local_bytes", tile.local_bytes(head)}});
       add(name + shape + " capped", attention_program(target, pages, tile, true));
     }

@@ -9,14 +9,18 @@ import re
 import struct
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 LISTER = Path(__file__).resolve().parents[1] / "build/bin/opencl_programs"
 HEAD_SIZES = [64, 80, 96, 128, 256, 512]
 # The driver defines these for a real device, and this version of ocloc does not.
-DPAS_EXTENSIONS = ["subgroup_matrix_multiply_accumulate", "bfloat16_conversions", "subgroup_local_block_io"]
+DPAS_EXTENSIONS = [
+    "subgroup_matrix_multiply_accumulate",
+    "bfloat16_conversions",
+    "subgroup_local_block_io",
+]
 # The numbers of the notes in a binary. Arrays that stay in memory count as spills too.
 LOCAL_MEMORY, SCRATCH, PRIVATE_MEMORY = 15, 18, 38
 
@@ -25,7 +29,7 @@ LOCAL_MEMORY, SCRATCH, PRIVATE_MEMORY = 15, 18, 38
 class Assembly:
     """Of one kernel."""
 
-    lines: list[str]
+    lines: list[str] = field(repr=False)
     spill_bytes: int
     local_bytes: int
 
@@ -93,7 +97,9 @@ def read_dump(folder: Path) -> dict[str, Assembly]:
     for notes in (folder / "PTM.txt").read_text().split("KernelName ")[1:]:
         name = notes.split()[0]
         words = {
-            int(token): struct.unpack(f"<{len(data.split()) // 4}I", bytes(int(x, 16) for x in data.split()))
+            int(token): struct.unpack(
+                f"<{len(data.split()) // 4}I", bytes(int(x, 16) for x in data.split())
+            )
             for token, data in re.findall(r"Token (\d+)\n.*\n\s*Hex (.*)", notes)
             if int(token) in (LOCAL_MEMORY, SCRATCH, PRIVATE_MEMORY)
         }

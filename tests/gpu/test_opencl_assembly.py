@@ -20,8 +20,8 @@ def tools():
 def fitting(gpu, name):
     kernels = compiled(gpu, name)
     for function, kernel in kernels.items():
-        assert kernel.spill_bytes == 0, f"{function} of {name}"
-        assert kernel.local_bytes <= LOCAL_BYTES[gpu], f"{function} of {name}"
+        spill_bytes, local_bytes = kernel.spill_bytes, kernel.local_bytes
+        assert spill_bytes == 0 and local_bytes <= LOCAL_BYTES[gpu], f"{function} of {name}"
     return kernels
 
 
@@ -47,13 +47,13 @@ def test_a_soft_cap_spills_nothing(gpu):
 @pytest.mark.parametrize("gpu", ["dg2", "pvc"])
 @pytest.mark.parametrize("name", FORMATS)
 def test_large_products_run_on_dpas(gpu, name):
-    assert count(fitting(gpu, f"product {name} 128")["tiled"].inner_loop("dpas"), "dpas") >= 32
-    fitting(gpu, f"product {name} 8")
+    assert count(fitting(gpu, f"product {name} many")["tiled"].inner_loop("dpas"), "dpas") >= 32
+    fitting(gpu, f"product {name} few")
 
 
 @pytest.mark.parametrize("name", ["Q8_0", "Q4_K", "Q6_K"])
 def test_without_dpas_products_run_on_dp4a(name):
-    for tokens, function in [(8, "few"), (128, "dot_tiled")]:
+    for tokens, function in [("few", "few"), ("many", "dot_tiled")]:
         kernel = fitting("tgllp", f"product {name} {tokens}")[function]
         assert count(kernel.inner_loop("dp4a"), "dp4a") >= 16
 
@@ -62,7 +62,13 @@ def test_without_dpas_products_run_on_dp4a(name):
 def test_every_other_kernel_compiles_and_fits(gpu):
     for name in ["merge.cl", "rows.cl", "sampling.cl", "routing.cl", "recurrence.cl"]:
         fitting(gpu, name)
-    for name in ["store 128 int8", "embed Q6_K", "prepare Q4_K 128", "prefill 128 f16"]:
+    for name in [
+        "store 128 int8",
+        "embed Q6_K",
+        "prepare Q4_K many",
+        "prefill 128 f16",
+        "product BF16 many",
+    ]:
         fitting(gpu, name)
 
 

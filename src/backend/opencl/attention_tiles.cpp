@@ -18,10 +18,11 @@ struct TilesForSize {
 };
 
 constexpr TilesForSize kAttentionTiles[] = {
-    {96, {2, 8, 2, 32}, {2, 4, 2, 32}, {1, 4, 4, 16}, {1, 1, 4, 16}},
-    {128, {2, 4, 4, 32}, {2, 2, 4, 32}, {1, 4, 4, 16}, {1, 1, 8, 16}},
-    {256, {2, 4, 4, 16}, {2, 4, 4, 16}, {1, 2, 8, 16}, {1, 1, 8, 16}},
-    {512, {2, 2, 8, 16}, {2, 2, 8, 16}, {1, 2, 16, 16}, {1, 1, 16, 16}},
+    {64, {2, 8, 2, 32}, {2, 4, 2, 32}, {1, 4, 4, 16}, {1, 1, 4, 16}},
+    {96, {2, 8, 2, 32}, {2, 4, 2, 32}, {1, 4, 6, 16}, {1, 1, 6, 16}},
+    {128, {2, 4, 4, 32}, {2, 2, 4, 32}, {1, 4, 8, 16}, {1, 1, 8, 16}},
+    {256, {2, 4, 4, 16}, {2, 4, 4, 16}, {1, 2, 16, 16}, {1, 1, 16, 16}},
+    {512, {2, 2, 8, 16}, {2, 2, 8, 16}, {1, 1, 32, 16}, {1, 1, 32, 16}},
 };
 
 constexpr AttentionTile kPlainPrefill{4, 4, 4, 16};
@@ -63,8 +64,8 @@ AttentionTile attention_tile(const Target& target, int head_size, gpu::Phase pha
     } else if (tile.items() <= target.max_items && tile.query_blocks > 1) {
       tile.query_blocks /= 2;
     } else {
-      WEFT_ASSERT(tile.slices > 2);  // choose_target has checked the limits.
-      tile.slices /= 2;
+      WEFT_ASSERT(tile.slices > 2);       // choose_target has checked the limits.
+      tile.slices = tile.slices / 4 * 2;  // A tile is whole pages.
     }
   }
   return tile;

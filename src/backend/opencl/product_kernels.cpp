@@ -30,23 +30,32 @@ Program without_matrix_step(std::string_view file, const Target& target,
 ProductKernel tiled_kernel(const Target& target, const gpu::PackedFormat& format, int tokens,
                            bool is_exact) {
   const int lanes = is_exact ? 1 : target.lanes;
-  // Blocks of 8 tokens in a team. Sums take 32 registers for each at 8 lanes, and 16 at 16.
-  const int blocks = is_exact || target.path == Path::Dot ? 1 : tokens > 32 ? 4 : 2;
-  const int row_items = lanes == 16 ? 32 : 16;
+  // A team's sums take 16 registers for each block of rows and of tokens. With DPAS it has 256.
+  const bool has_few_registers = is_exact || target.path == Path::Dot;
+  const int row_blocks = lanes == 16 || (lanes == 8 && has_few_registers) ? 1 : 2;
+  const int items_for_8_tokens = kLargeTiles * gpu::kStripRows / row_blocks;
+  const int token_blocks = std::max(has_few_registers ? 1
+                                    : tokens > 32     ? 4
+                                                      : 2,
+                                    items_for_8_tokens * tokens / 8 / target.max_items);
   return {on_weights("tiled.cl", target, format)
               .with_matrix_step(target, lanes, gpu::half_for(format.codes))
               .define("GROUP_TOKENS", tokens)
-              .define("TOKEN_BLOCKS", std::max(blocks, row_items * tokens / 8 / target.max_items)),
+              .define("ROW_BLOCKS", row_blocks)
+              .define("TOKEN_BLOCKS", token_blocks),
           is_exact ? "product.plain_tiled" : "product.tiled",
           "tiled",
           is_exact ? InputForm::FloatTiles : InputForm::Tiles,
           kLargeTiles,
-          std::min(row_items * tokens / 8 / blocks, target.max_items)};
+          items_for_8_tokens * tokens / 8 / token_blocks};
 }
 
 }  // namespace
 
-int most_group_tokens(const Target& target) { return target.max_items >= 256 ? 128 : 32; }
+int most_group_tokens(const Target& target) {
+  if (target.max_items < 256) return 32;
+  return target.path == Path::Dot ? 64 : 128;
+}
 
 ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& format,
                              int group_tokens, bool is_exact) {

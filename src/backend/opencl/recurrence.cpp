@@ -9,6 +9,7 @@ namespace {
 
 opencl::Program recurrence_program(const Device& device, const RecurrentLayout& layout) {
   return opencl::Program("recurrence.cl", opencl::target_of(device))
+      .define("LANES", opencl::target_of(device).lanes)
       .define("KEY_HEADS", layout.key_heads)
       .define("KEY_SIZE", layout.key_size)
       .define("KEY_STRIDE", layout.key_stride())

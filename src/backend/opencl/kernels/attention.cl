@@ -86,15 +86,25 @@ INLINE void score(Lane* own, global const Cached* head, int token,
 #endif
 }
 
+// The built-in has branches, and takes too many registers.
+INLINE float8 short_tanh(float8 x) {
+  const float8 y = x * x;
+  const float8 series =
+      x + x * y * (-1.0f / 3 + y * (2.0f / 15 + y * (-17.0f / 315 + y * (62.0f / 2835))));
+  return select(1 - 2 * FAST_INVERSE(FAST_EXP2(2 * LOG2_E * x) + 1), series, y < 0.09f);
+}
+
 INLINE uint bits_below(int count) { return count >= 32 ? ~0u : (1u << max(count, 0)) - 1; }
 
 // By a minimum with plus or minus infinity, since a GPU has too few flags for so many comparisons.
 // A NaN that is seen becomes infinity, which spoils the softmax just as well.
 INLINE void mask(Lane* own, int first_key) {
   EACH(q, QUERY_BLOCKS) {
-    const uint unseen = bits_below(own->first_key[q] - first_key) | ~bits_below(own->last_key[q] + 1 - first_key);
+    const uint unseen =
+        bits_below(own->first_key[q] - first_key) | ~bits_below(own->last_key[q] + 1 - first_key);
     EACH(k, KEY_BLOCKS) {
-      const uint8 signs = (uint8)unseen << ((uint8)(31, 30, 29, 28, 27, 26, 25, 24) - (uint)(8 * k));
+      const uint8 signs = (uint8)unseen
+                          << ((uint8)(31, 30, 29, 28, 27, 26, 25, 24) - (uint)(8 * k));
       own->scores[q][k] = fmin(own->scores[q][k], as_float8((signs & 0x80000000) | 0x7f800000));
     }
   }
@@ -207,7 +217,7 @@ void attend(AttendShape a, global const Sequence* sequences, global const int* t
     score(&own, head, token, queries);
 #if SOFT_CAP
     EACH(q, QUERY_BLOCKS) EACH(k, KEY_BLOCKS) {
-      own.scores[q][k] = a.soft_cap * tanh(own.scores[q][k] * (1 / a.soft_cap));
+      own.scores[q][k] = a.soft_cap * short_tanh(own.scores[q][k] * (1 / a.soft_cap));
     }
 #endif
     if (first_key < first_seen_by_all || first_key + SLICE_KEYS > end_seen_by_all) {
@@ -246,25 +256,28 @@ void attend(AttendShape a, global const Sequence* sequences, global const int* t
     float exponent = NO_EXPONENT;
     float total = 0;
     EACH(slice, SLICES) exponent = fmax(exponent, levels[0][slice][query]);
-    EACH(slice, SLICES) total += levels[1][slice][query] * FAST_EXP2(levels[0][slice][query] - exponent);
+    EACH(slice, SLICES)
+    total += levels[1][slice][query] * FAST_EXP2(levels[0][slice][query] - exponent);
     factors[q] = FAST_EXP2(own.level[q] - exponent);
     if (work.splits == 1) {
       factors[q] *= final_factor(sinks, head_of(a, work, query), exponent, total);
     } else if (SLICE == 0 && query == QUERY(q)) {
-      vstore2((float2)(exponent, total), 0, partials + partial_of(a, work, work.split, query) + HEAD);
+      vstore2((float2)(exponent, total), 0,
+              partials + partial_of(a, work, work.split, query) + HEAD);
     }
   }
   EACH(q, QUERY_BLOCKS) {
     if (QUERY(q) >= work.queries) continue;
-    global float* to = work.splits == 1 ? out + offset_of(a, work, QUERY(q)) : partials + partial_of(a, work, work.split, QUERY(q));
+    global float* to = work.splits == 1 ? out + offset_of(a, work, QUERY(q))
+                                        : partials + partial_of(a, work, work.split, QUERY(q));
     EACH(s, SUM_BLOCKS) {
       const int block = SLICE * SUM_BLOCKS + s;
       if (block < HEAD / 8) vstore8(own.sums[q][s] * factors[q], block, to);
     }
   }
-  // Apart, since a compiler that finds the loop above too long to unroll keeps all sums in memory.
+  // Apart, since it would not fit in registers beside the sums.
   if (!gate || work.splits > 1) return;
-  _Pragma("nounroll") for (int i = 0; i < QUERY_BLOCKS * SUM_BLOCKS; ++i) {
+  ROLLED for (int i = 0; i < QUERY_BLOCKS * SUM_BLOCKS; ++i) {
     const int query = QUERY(i / SUM_BLOCKS);
     const int block = SLICE * SUM_BLOCKS + i % SUM_BLOCKS;
     if (query >= work.queries || block >= HEAD / 8) continue;

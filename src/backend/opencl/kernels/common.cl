@@ -2,14 +2,17 @@
 // they are specialised for as macros.
 
 #define INLINE static inline __attribute__((always_inline))
+#define ROLLED _Pragma("nounroll")
 
-// A CPU device takes far longer to compile unrolled loops, and its native exp2 is rough.
+// A CPU device takes far longer to compile unrolled loops, and its native functions are rough.
 #if ON_CPU
-#define UNROLL _Pragma("nounroll")
+#define UNROLL ROLLED
 #define FAST_EXP2 exp2
+#define FAST_INVERSE(x) (1 / (x))
 #else
 #define UNROLL _Pragma("unroll")
 #define FAST_EXP2 native_exp2
+#define FAST_INVERSE native_recip
 #endif
 
 #define LOG2_E 1.44269504f

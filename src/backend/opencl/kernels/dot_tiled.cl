@@ -39,7 +39,7 @@ dot_tiled(PRODUCT_PARAMETERS, global const ByteRun* in) {
     }
     LOCAL_BARRIER();
     if (first_token >= work.group.tokens) continue;
-    _Pragma("nounroll") for (int run = 0; run < ROW_RUNS; ++run) {
+    ROLLED for (int run = 0; run < ROW_RUNS; ++run) {
       ByteWeights w[4];
       UNROLL for (int i = 0; i < 4; ++i) {
         const int place = i * ROW_ITEMS + first_row;
@@ -53,10 +53,11 @@ dot_tiled(PRODUCT_PARAMETERS, global const ByteRun* in) {
       }
     }
   }
-  UNROLL for (int token = 0; token < ITEM_TOKENS; ++token) {
-    _Pragma("nounroll") for (int i = 0; i < 2; ++i) {
-      finish(a, &work, first_token + token, i * ROW_ITEMS + first_row,
-             i ? sums[token].odd : sums[token].even);
+  // The sums move down to where they are read, since an index that varies would put them in memory.
+  ROLLED for (int token = first_token; token < first_token + ITEM_TOKENS; ++token) {
+    ROLLED for (int i = 0; i < 2; ++i) {
+      finish(a, &work, token, i * ROW_ITEMS + first_row, i ? sums[0].odd : sums[0].even);
     }
+    UNROLL for (int j = 1; j < ITEM_TOKENS; ++j) sums[j - 1] = sums[j];
   }
 }

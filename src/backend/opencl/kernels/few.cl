@@ -15,27 +15,35 @@
 
 #include "dot.cl"
 
+// A run is taken in parts, so that its weights fit in registers.
+#define PARTS 1
 typedef ByteRun Input;
 typedef ByteWeights Decoded;
-#define decode bytes_of
+#define decode(run, part) bytes_of(run)
 
 #else
 
-typedef struct {
-  float16 halves[2];
-} Input;
-typedef Input Decoded;
-
-INLINE Decoded decode(Run run) { return (Decoded){{half_of(&run, 0), half_of(&run, 1)}}; }
+#define PARTS 2
+typedef float16 Input;
+typedef float16 Decoded;
+#define decode(run, part) half_of(&run, part)
 
 INLINE float run_dot(Decoded w, const Input* x) {
-  const float8 eight = w.halves[0].lo * x->halves[0].lo + w.halves[0].hi * x->halves[0].hi +
-                       w.halves[1].lo * x->halves[1].lo + w.halves[1].hi * x->halves[1].hi;
-  const float4 four = eight.lo + eight.hi;
+  const float4 four =
+      w.lo.lo * x->lo.lo + w.lo.hi * x->lo.hi + w.hi.lo * x->hi.lo + w.hi.hi * x->hi.hi;
   return (four.x + four.y) + (four.z + four.w);
 }
 
 #endif
+
+INLINE void add_part(float2 sums[FEW_TOKENS], int tokens, Decoded first, Decoded second,
+                     global const Input* in, int stride) {
+  UNROLL for (int token = 0; token < FEW_TOKENS; ++token) {
+    if (token >= tokens) break;
+    const Input x = in[token * stride];
+    sums[token] += (float2)(run_dot(first, &x), run_dot(second, &x));
+  }
+}
 
 kernel void few(PRODUCT_PARAMETERS, global const Input* in) {
   local float2 sums[FEW_TOKENS][STRIP_ROWS][MOST_ITEMS / STRIP_ROWS];
@@ -45,17 +53,16 @@ kernel void few(PRODUCT_PARAMETERS, global const Input* in) {
   const int row = ITEM / ROW_RUNS % STRIP_ROWS;
   const int first_run = ITEM / PIECE_RUNS * ROW_RUNS + ITEM % ROW_RUNS;
   const int row_items = ITEMS / STRIP_ROWS;
-  in += (size_t)work.group.first * runs;
+  in += (size_t)work.group.first * runs * PARTS;
 
   float2 own[FEW_TOKENS] = {0};
   for (int run = first_run; run < runs; run += row_items) {
-    const Decoded first = decode(run_of(a, &work, 0, row, run));
-    const Decoded second = decode(run_of(a, &work, 1, row, run));
-    UNROLL for (int token = 0; token < FEW_TOKENS; ++token) {
-      if (token >= tokens) break;
-      const Input x = in[token * runs + run];
-      own[token] += (float2)(run_dot(first, &x), run_dot(second, &x));
-    }
+    const Run first = run_of(a, &work, 0, row, run);
+    const Run second = run_of(a, &work, 1, row, run);
+    add_part(own, tokens, decode(first, 0), decode(second, 0), in + run * PARTS, runs * PARTS);
+#if PARTS == 2
+    add_part(own, tokens, decode(first, 1), decode(second, 1), in + run * PARTS + 1, runs * PARTS);
+#endif
   }
   UNROLL for (int token = 0; token < FEW_TOKENS; ++token) {
     if (token < tokens) sums[token][row][first_run] = own[token];

@@ -43,3 +43,11 @@ INLINE float16 from_pairs(uint8 x) {
   return (float16)(from_pair(x.s0), from_pair(x.s1), from_pair(x.s2), from_pair(x.s3),
                    from_pair(x.s4), from_pair(x.s5), from_pair(x.s6), from_pair(x.s7));
 }
+
+INLINE uint8 codes_to_pairs(char16 codes) {
+#if defined(cl_khr_fp16) && !BF16
+  return as_uint8(convert_half16(codes));
+#else
+  return to_pairs(convert_float16(codes));
+#endif
+}

@@ -78,7 +78,7 @@ INLINE TileA load_halves(global const ushort* tile) {
 
 INLINE TileA load_codes(global const char* tile) {
   const ushort8 pairs = intel_sub_group_block_read_us8((global const ushort*)tile);
-  return to_pairs(convert_float16(as_char16(pairs)));
+  return codes_to_pairs(as_char16(pairs));
 }
 
 INLINE TileA first_columns(TileA a, int count) {
@@ -95,9 +95,8 @@ typedef ushort8 TileA;
 INLINE TileA load_halves(global const ushort* tile) { return intel_sub_group_block_read_us8(tile); }
 
 INLINE TileA load_codes(global const char* tile) {
-  const float8 codes =
-      convert_float8(as_char8(intel_sub_group_block_read_uc8((global const uchar*)tile)));
-  return as_ushort8(to_pairs((float16)(codes, codes)).lo);
+  const char8 codes = as_char8(intel_sub_group_block_read_uc8((global const uchar*)tile));
+  return as_ushort8(codes_to_pairs((char16)(codes, codes)).lo);
 }
 
 INLINE TileA first_columns(TileA a, int count) { return a & (ushort)(LANE < count ? 0xffff : 0); }

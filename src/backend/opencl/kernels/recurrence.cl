@@ -93,6 +93,9 @@ kernel void convolve(STATE_PARAMETERS, global const int* row_sequences, global c
 // The delta rule, token by token. A work-group keeps 16 columns of one head's S in registers, each
 // in RULE_PARTS work-items. The result follows from sums over the old S, so a token needs one
 // barrier. It takes the place of v.
+#if LANES > 1
+__attribute__((intel_reqd_sub_group_size(LANES)))  // At a greater width the columns would not fit.
+#endif
 __attribute__((reqd_work_group_size(RULE_COLUMNS * RULE_PARTS, 1, 1))) kernel void rule(
     STATE_PARAMETERS, int tiled_heads, global float* mixed, global const float2* gates) {
   local float4 parts[2][RULE_PARTS][RULE_COLUMNS];
@@ -103,9 +106,9 @@ __attribute__((reqd_work_group_size(RULE_COLUMNS * RULE_PARTS, 1, 1))) kernel vo
   const int head = GROUP(1) * RULE_COLUMNS / VALUE_SIZE;
   const int key_head = tiled_heads ? head % KEY_HEADS : head / (VALUE_HEADS / KEY_HEADS);
   const int in_state = (head * KEY_STRIDE + part * PART_KEYS) * VALUE_SIZE + value % VALUE_SIZE;
-#define EACH_KEY                              \
+#define EACH_KEY                        \
   UNROLL for (int i = 0; i < PART_KEYS; \
-                    ++i) if (KEY_SIZE == KEY_STRIDE || part * PART_KEYS + i < KEY_SIZE)
+              ++i) if (KEY_SIZE == KEY_STRIDE || part * PART_KEYS + i < KEY_SIZE)
 
   float own[PART_KEYS];
   global const float* start = first_state(s);

@@ -13,8 +13,7 @@
 
 #define SIDE_ROWS 32
 #define SIDE_BLOCKS (SIDE_ROWS / LANES)
-// A team has so many blocks of LANES rows on each side, and of 8 tokens.
-#define ROW_BLOCKS (LANES == 16 ? 1 : 2)
+// A team has ROW_BLOCKS of LANES rows on each side, and TOKEN_BLOCKS of 8 tokens.
 #define ROW_TEAMS (SIDE_BLOCKS / ROW_BLOCKS)
 #define TEAMS (ROW_TEAMS * GROUP_TOKENS / (8 * TOKEN_BLOCKS))
 #define STAGE_RUNS (LANES == 1 ? 1 : 2)
@@ -30,7 +29,7 @@ typedef ushort Input;
 typedef uint Stage[2 * SIDE_BLOCKS][2 * STAGE_RUNS][B_WORDS];
 
 INLINE void decode_stage(ProductShape a, const Work* work, int first_run, local Stage* stage) {
-  for (int task = TEAM; task < 2 * SIDE_BLOCKS * STAGE_RUNS; task += TEAMS) {
+  ROLLED for (int task = TEAM; task < 2 * SIDE_BLOCKS * STAGE_RUNS; task += TEAMS) {
     const int block = task / STAGE_RUNS;
     const int own = task % STAGE_RUNS;
     const Run run =
@@ -54,10 +53,10 @@ void tiled(PRODUCT_PARAMETERS, global const Input* in) {
   const int first_token = TEAM / ROW_TEAMS * TOKEN_BLOCKS * 8;
   const int runs = a.pieces * ROW_RUNS;
 
-  float8 sums[TOKEN_BLOCKS][ROW_BLOCKS][2];
+  float8 sums[TOKEN_BLOCKS * ROW_BLOCKS * 2];  // By tokens, then rows, then side.
   global const Input* tiles[TOKEN_BLOCKS];
   UNROLL for (int t = 0; t < TOKEN_BLOCKS; ++t) {
-    UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) sums[t][i / 2][i % 2] = 0;
+    UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) sums[t * ROW_BLOCKS * 2 + i] = 0;
     const int token = min(first_token + 8 * t, work.group.tokens - 1) & -8;
     tiles[t] = in + (size_t)(work.group.first + token) * runs * RUN_COLUMNS;
   }
@@ -67,7 +66,7 @@ void tiled(PRODUCT_PARAMETERS, global const Input* in) {
     LOCAL_BARRIER();
     if (run + STAGE_RUNS < runs) decode_stage(a, &work, run + STAGE_RUNS, &stages[side ^ 1]);
     if (first_token >= work.group.tokens) continue;
-    UNROLL for (int step = 0; step < 2 * STAGE_RUNS; ++step) {
+    ROLLED for (int step = 0; step < 2 * STAGE_RUNS; ++step) {
       TileB b[2 * ROW_BLOCKS];
       UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) {
         b[i] = load_b(stages[side][i % 2 * SIDE_BLOCKS + first_block + i / 2][step]);
@@ -75,21 +74,23 @@ void tiled(PRODUCT_PARAMETERS, global const Input* in) {
       UNROLL for (int t = 0; t < TOKEN_BLOCKS; ++t) {
         const TileA x = load_input(tiles[t] + (2 * run + step) * 128);
         UNROLL for (int i = 0; i < 2 * ROW_BLOCKS; ++i) {
-          sums[t][i / 2][i % 2] = matrix_step(x, b[i], sums[t][i / 2][i % 2]);
+          sums[t * ROW_BLOCKS * 2 + i] = matrix_step(x, b[i], sums[t * ROW_BLOCKS * 2 + i]);
         }
       }
     }
   }
 
-  UNROLL for (int i = 0; i < TOKEN_BLOCKS * ROW_BLOCKS; ++i) {
-    const int t = i / ROW_BLOCKS;
-    const int r = i % ROW_BLOCKS;
-    // Rotated, since an index that varies would put the sums in memory.
-    float8 first = sums[t][r][0];
-    float8 second = sums[t][r][1];
-    _Pragma("nounroll") for (int m = 0; m < 8; ++m) {
-      finish(a, &work, first_token + 8 * t + m, (first_block + r) * LANES + LANE,
-             (float2)(first.s0, second.s0));
+  // Chosen and rotated into place, since an index that varies would put the sums in memory.
+  ROLLED for (int i = 0; i < TOKEN_BLOCKS * ROW_BLOCKS; ++i) {
+    float8 first = sums[0];
+    float8 second = sums[1];
+    UNROLL for (int j = 1; j < TOKEN_BLOCKS * ROW_BLOCKS; ++j) {
+      first = i == j ? sums[2 * j] : first;
+      second = i == j ? sums[2 * j + 1] : second;
+    }
+    const int place = (first_block + i % ROW_BLOCKS) * LANES + LANE;
+    ROLLED for (int m = 0; m < 8; ++m) {
+      finish(a, &work, first_token + i / ROW_BLOCKS * 8 + m, place, (float2)(first.s0, second.s0));
       first = first.s12345670;
       second = second.s12345670;
     }

@@ -35,10 +35,11 @@ class Listing {
   void add_products(DType type) {
     const gpu::PackedFormat format = gpu::packed_shape({.type = type}).format;
     const std::string name(info(type).name);
-    for (const int tokens : {8, 32, 128}) {
+    for (const auto& [size, tokens] :
+         {std::pair{" few", 8}, {" some", 32}, {" many", most_group_tokens(target_)}}) {
       const ProductKernel kernel = product_kernel(target_, format, tokens, type == DType::F32);
-      add("product " + name + " " + std::to_string(tokens), kernel.program);
-      add("prepare " + name + " " + std::to_string(tokens),
+      add("product " + name + size, kernel.program);
+      add("prepare " + name + size,
           preparation_program(target_, {.form = kernel.input,
                                         .half = gpu::half_for(format.codes),
                                         .plane_bits = gpu::low_plane_bits(format.codes)}));
@@ -70,6 +71,7 @@ nlohmann::json programs_for(std::string_view gpu) {
   for (const char* name : {"merge.cl", "rows.cl", "sampling.cl"}) listing.add(name, {name, target});
   listing.add("routing.cl", Program("routing.cl", target).define("EXPERTS", 128));
   listing.add("recurrence.cl", Program("recurrence.cl", target)
+                                   .define("LANES", target.lanes)
                                    .define("KEY_HEADS", 16)
                                    .define("KEY_SIZE", 128)
                                    .define("KEY_STRIDE", 128)

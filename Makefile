@@ -25,7 +25,7 @@ build:
 	@grep -qs '^build $(lastword $(PROGRAM)):' build/build.ninja || \
 		cmake --preset release --log-level=WARNING \
 		$(if $(USES_GPU),$(call for_gpus,$(OWN_GPUS)),-DWEFT_CUDA=OFF) >&2
-	@$(BUILD) --target $(PROGRAM) >&2
+	@$(BUILD) --target $(PROGRAM) $$(grep -Po '^build \Kweft-opencl(?=:)' build/build.ninja) >&2
 
 run: build
 	@if [ -t 0 ] && [ -t 1 ]; then build/bin/weft run $(MODEL); \

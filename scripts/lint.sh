@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 tools=$WEFT_DEPS/venv/bin
 
 find_cpp() { find include src port tests examples bench -name "$1" -print0; }
-find_formatted() { for ending in h cpp cu cuh; do find_cpp "*.$ending"; done; }
+find_formatted() { for ending in h cpp cu cuh cl; do find_cpp "*.$ending"; done; }
 
 if [ "${1:-}" = --format ]; then
   find_formatted | xargs -0 clang-format-22 -i

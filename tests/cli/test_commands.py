@@ -1,5 +1,6 @@
 """Help, tokenize, info, bench, perplexity's output, and the example program."""
 
+import json
 import os
 import re
 import shlex

@@ -37,7 +37,8 @@ cl_program Context::built(const Program& program) {
   const std::lock_guard lock(mutex_);
   OwnedProgram& built = programs_[program];
   if (!built) {
-    const std::string options = program.options + " " + std::string(environment_variable("WEFT_OPENCL_OPTIONS"));
+    const std::string options =
+        program.options + " " + std::string(environment_variable("WEFT_OPENCL_OPTIONS"));
     built = compiler_.build(program.file, program.source(), options);
   }
   return built.get();

@@ -189,6 +189,8 @@ class Names : public DynamicRecursiveASTVisitor {
     const std::string_view name = name_of(declaration);
     if (name.empty() || !unit_.is_cudas(declaration->getLocation())) return true;
     if (!unit_.spelled(at) || !checked_.insert(declaration->getCanonicalDecl()).second) return true;
+    // HIP's structs have CUDA's members, which only the SYCL runtime spells out.
+    if (isa<FieldDecl>(declaration) && runtime_defines(Target::Sycl, name)) return true;
     if (const std::string_view library = library_of(declaration); !library.empty()) {
       report_missing(unit_, at, fmt::format("{}::{}", library, name));
     } else if (!name.starts_with("__fetch_builtin") && !is_also_standard(declaration)) {

@@ -142,6 +142,8 @@ void bench(Config config, const BenchOptions& options) {
 
   config = without_shortcuts(config);
   const ModelSet models(config);
+  // A GPU refuses, which it should do before the long part.
+  if (options.profile && models.backend().is_gpu()) models.backend().profile([] {});
   config = with_device_defaults(config, models.backend(), models.backend().free_memory());
   if (config.max_num_tokens < options.streams) config.max_num_tokens = options.streams;
   const LoadPlan plan = models.plan(config);

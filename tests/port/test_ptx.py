@@ -198,8 +198,8 @@ __global__ void among_threads(int* p, int x) {
   } else {
     asm volatile("shfl.idx.sync.b32 %0, %0, 1, 31, -1;" : "+r"(x));
   }
-  if (threadIdx.x < 64) {
-    asm volatile("st.b32 [%0], %1; bar.sync 0;" ::"l"(p), "r"(x));  // error: barrier
+  if (threadIdx.x < 64) {  // error: barrier
+    asm volatile("st.b32 [%0], %1; bar.sync 0;" ::"l"(p), "r"(x));
   }
 }
 """

@@ -30,7 +30,10 @@ void append_file(std::string_view name, std::string& source) {
 }  // namespace
 
 Program::Program(std::string_view file_name, const Target& target)
-    : file(file_name), options(target.is_cpu ? "-w -DON_CPU=1" : "-w -DON_CPU=0") {}
+    : file(file_name), options(target.is_cpu ? "-w -DON_CPU=1" : "-w -DON_CPU=0") {
+  // PoCL takes minutes to optimise its many conditional barriers, and is not to be trusted there.
+  if (target.is_cpu && file == "sampling.cl") options += " -cl-opt-disable";
+}
 
 Program& Program::define(std::string_view name, long long value) {
   options += fmt::format(" -D{}={}", name, value);

@@ -27,8 +27,9 @@ def test_the_help_of_a_command_has_examples_whose_flags_it_takes(command, tmp_pa
     for example in examples:
         words = shlex.split(example.split("weft ")[1].split(" < ")[0])
         assert words[0] == command
-        # With an empty cache there is no model, which shows only once the flags have parsed.
-        result = attempt(*words, env={"HF_HUB_CACHE": str(tmp_path)})
+        # There is no model and no device, which shows only once the flags have parsed.
+        empty = dict.fromkeys(["HF_HUB_CACHE", "OCL_ICD_VENDORS"], str(tmp_path))
+        result = attempt(*words, env=empty)
         assert result.status in (0, 1), result.err
 
 

@@ -52,5 +52,6 @@ def test_no_device_is_an_error_that_says_what_to_install():
 
 def test_more_than_the_device_holds_is_refused_before_loading(smollm2):
     small = SYCL.environment | {"CL_CONFIG_CPU_FORCE_GLOBAL_MEM_SIZE": "128MB"}
-    message = refusal("info", smollm2, "--backend", "sycl", "--gpu-layers", 30, env=small)
+    flags = ["--backend", "sycl", "--gpu-layers", 30, "-p", "Hello"]
+    message = refusal("run", smollm2, *flags, env=small)
     assert re.search("not enough memory on the GPU: .* is free", message)

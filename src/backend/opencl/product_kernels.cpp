@@ -61,9 +61,7 @@ ProductKernel product_kernel(const Target& target, const gpu::PackedFormat& form
                              int group_tokens, bool is_exact) {
   const bool in_integers = !is_exact && target.path == Path::Dot && gpu::has_scales(format.codes);
   if (group_tokens <= gpu::kFewTokens) {
-    return {without_matrix_step("few.cl", target, format)
-                .define("DOT", in_integers)
-                .define("TARGET_LANES", target.lanes),
+    return {without_matrix_step("few.cl", target, format).define("DOT", in_integers),
             in_integers ? "product.dot" : "product.plain",
             "few",
             in_integers ? InputForm::Bytes : InputForm::Floats,

@@ -31,6 +31,7 @@ void append_file(std::string_view name, std::string& source) {
 
 Program::Program(std::string_view file_name, const Target& target)
     : file(file_name), options(target.is_cpu ? "-w -DON_CPU=1" : "-w -DON_CPU=0") {
+  if (!target.is_cpu && target.lanes == 16) define("SIXTEEN_LANES");
   // PoCL takes minutes to optimise its many conditional barriers, and is not to be trusted there.
   if (target.is_cpu && file == "sampling.cl") options += " -cl-opt-disable";
 }

@@ -15,6 +15,13 @@
 #define FAST_INVERSE native_recip
 #endif
 
+// Where sub-groups may have 16 lanes or 32, the compiler takes 32 even if it must then spill.
+#ifdef SIXTEEN_LANES
+#define KERNEL __attribute__((intel_reqd_sub_group_size(16))) kernel
+#else
+#define KERNEL kernel
+#endif
+
 #define LOG2_E 1.44269504f
 #define ITEM ((int)get_local_id(0))
 #define ITEMS ((int)get_local_size(0))

@@ -5,7 +5,7 @@
 
 #include "weights.cl"
 
-kernel void embed(global const uchar* matrix, global const int* tokens, global const int* previous,
+KERNEL void embed(global const uchar* matrix, global const int* tokens, global const int* previous,
                   int columns, float scale, global float* out) {
   int token = tokens[GROUP(0)];
   if (token < 0) token = max(0, previous[-1 - token]);

@@ -45,10 +45,7 @@ INLINE void add_part(float2 sums[FEW_TOKENS], int tokens, Decoded first, Decoded
   }
 }
 
-#if TARGET_LANES == 16
-__attribute__((intel_reqd_sub_group_size(16)))  // The compiler would take 32, and spill.
-#endif
-kernel void few(PRODUCT_PARAMETERS, global const Input* in) {
+KERNEL void few(PRODUCT_PARAMETERS, global const Input* in) {
   local float2 sums[FEW_TOKENS][STRIP_ROWS][MOST_ITEMS / STRIP_ROWS];
   const Work work = FIND_WORK(STRIP_ROWS, GROUP(0), GROUP(1));
   const int tokens = work.group.tokens;

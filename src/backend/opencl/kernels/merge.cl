@@ -6,7 +6,7 @@
 
 #include "attention_work.cl"
 
-kernel void merge(AttendShape a, global const Sequence* sequences, global const float* sinks,
+KERNEL void merge(AttendShape a, global const Sequence* sequences, global const float* sinks,
                   global const float* gate, global float* out, global const float* partials) {
   const Work work = find_work(a, sequences);
   if (work.queries == 0 || work.splits == 1) return;

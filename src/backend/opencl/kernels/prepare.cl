@@ -41,7 +41,7 @@ INLINE void store_run(global void* out, size_t slot, int runs, int run, const fl
 }
 
 // The arguments are those of Preparation in gpu/matrix/product.h.
-kernel void prepare(global const float* in, global const float* norm, float epsilon, int columns,
+KERNEL void prepare(global const float* in, global const float* norm, float epsilon, int columns,
                     int items_per_row, global const int* slots, global void* out) {
   local float space[MOST_ITEMS + 16];
   const int slot = slots ? slots[GROUP(0)] : GROUP(0);

@@ -50,7 +50,7 @@ INLINE float input_at(States s, global const float* qkv, int row, int channel) {
 
 // A work-group convolves one head of one row. It scales q and k to their lengths, and for v works
 // out how much of S the token keeps, and how much of its correction it adds.
-kernel void convolve(STATE_PARAMETERS, global const int* row_sequences, global const float* qkv,
+KERNEL void convolve(STATE_PARAMETERS, global const int* row_sequences, global const float* qkv,
                      global const float* convolution, global const float* decay,
                      global const float* strength, global const float* decay_rates,
                      global const float* decay_bias, global float* mixed, global float2* gates) {
@@ -137,7 +137,7 @@ __attribute__((reqd_work_group_size(RULE_COLUMNS * RULE_PARTS, 1, 1))) kernel vo
 
 // A work-item has one channel. The save that overwrites the state goes last, and in it rows only
 // move towards the front.
-kernel void save_history(STATE_PARAMETERS, global const float* qkv) {
+KERNEL void save_history(STATE_PARAMETERS, global const float* qkv) {
   const States s = STATES_OF(GROUP(1));
   const int channel = get_global_id(0);
   if (channel >= CHANNELS) return;
@@ -154,7 +154,7 @@ kernel void save_history(STATE_PARAMETERS, global const float* qkv) {
 }
 
 // out = norm(result) * silu(gate), for one head of one row.
-kernel void finish(global const float* mixed, global const float* gate, global const float* norm,
+KERNEL void finish(global const float* mixed, global const float* gate, global const float* norm,
                    float epsilon, global float* out) {
   local float space[MOST_ITEMS + 16];
   global const float* result =

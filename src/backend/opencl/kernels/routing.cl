@@ -7,7 +7,7 @@
 
 // A work-group has a row, and each expert counts those ahead of it. A NaN ranks as infinity, so it
 // is chosen and spoils the weights.
-kernel void choose(global const float* all_logits, global const float* expert_scales, int chosen,
+KERNEL void choose(global const float* all_logits, global const float* expert_scales, int chosen,
                    int renormalize, global Group* choices, global float* weights) {
   local float logits[EXPERTS];
   local float powers[EXPERTS];
@@ -40,7 +40,7 @@ kernel void choose(global const float* all_logits, global const float* expert_sc
 }
 
 // One work-group. The order of an expert's tokens varies from run to run, which changes no result.
-kernel void gather(global const Group* choices, int choice_count, global int* slots,
+KERNEL void gather(global const Group* choices, int choice_count, global int* slots,
                    global Group* groups, int group_count, int group_tokens) {
   local int counts[EXPERTS];
   local int next_slots[EXPERTS];
@@ -67,7 +67,7 @@ kernel void gather(global const Group* choices, int choice_count, global int* sl
   }
 }
 
-kernel void mix_results(global const float* weights, global const int* slots, int chosen,
+KERNEL void mix_results(global const float* weights, global const int* slots, int chosen,
                         global const float* results, int width, int accumulate, global float* out) {
   const int column = get_global_id(0);
   if (column >= width) return;

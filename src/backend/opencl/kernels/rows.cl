@@ -2,7 +2,7 @@
 
 #include "common.cl"
 
-kernel void rotary_table(global const int* positions, global const float* frequencies, int pairs,
+KERNEL void rotary_table(global const int* positions, global const float* frequencies, int pairs,
                          float scale, global float* out) {
   out += (size_t)2 * GROUP(0) * pairs;
   for (int pair = ITEM; pair < pairs; pair += ITEMS) {
@@ -15,7 +15,7 @@ kernel void rotary_table(global const int* positions, global const float* freque
 
 // A work-group has a row. After the norm, one work-item reads and writes each float, so `out` may
 // be an input.
-kernel void add(global const float* base, global const float* in, global const float* norm,
+KERNEL void add(global const float* base, global const float* in, global const float* norm,
                 global const float* gate, global float* out, int width, float epsilon,
                 float scale) {
   local float space[MOST_ITEMS + 16];
@@ -29,7 +29,7 @@ kernel void add(global const float* base, global const float* in, global const f
 }
 
 // A work-item has a column. Rows only move up, so none is overwritten before it is read.
-kernel void keep(global float* rows, global const int* output_rows, int outputs, int width) {
+KERNEL void keep(global float* rows, global const int* output_rows, int outputs, int width) {
   const size_t column = get_global_id(0);
   if (column >= width) return;
   for (size_t to = 0; to < outputs; ++to) {

@@ -202,7 +202,7 @@ INLINE bool is_allowed(Sample sample, int id) {
 }
 
 // A work-group applies the edits and the mask to `stretch` of a row's logits.
-kernel void edit(global const float* logits, global const void* samples, int vocabulary,
+KERNEL void edit(global const float* logits, global const void* samples, int vocabulary,
                  int stretch) {
   const Sample sample = ((global const Sample*)samples)[GROUP(0)];
   if (!sample.edited) return;
@@ -222,7 +222,7 @@ kernel void edit(global const float* logits, global const void* samples, int voc
   }
 }
 
-kernel void choose(global const float* logits, global const void* samples, int vocabulary,
+KERNEL void choose(global const float* logits, global const void* samples, int vocabulary,
                    global int* chosen) {
   local Space space;
   const Sample sample = ((global const Sample*)samples)[GROUP(0)];

@@ -55,7 +55,7 @@ INLINE void write_head(global Cached* head, int token, bool is_value, local cons
   }
 }
 
-kernel void store(StoreShape a, global const Sequence* sequences, global const int* tables,
+KERNEL void store(StoreShape a, global const Sequence* sequences, global const int* tables,
                   global const int* positions, global const int* row_sequences, global uchar* pool,
                   global float* q, global float* k, global const float* v,
                   global const float* q_norm, global const float* k_norm,

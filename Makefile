@@ -72,7 +72,7 @@ hip sycl: build
 
 python-test: test-setup race-build
 	$(BUILD)
-	$(PYTHON) -m pytest
+	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 8 --dist loadfile
 
 lint: test-setup
 	scripts/lint.sh

@@ -215,7 +215,7 @@ std::vector<std::string> clang_command(const Options& options, const Input& inpu
                                    "-Wno-c++11-narrowing",
                                    "-Wno-register",
                                    "-Wno-missing-template-arg-list-after-template-kw",
-                                   "-resource-dir=" WEFT_CLANG_RESOURCES};
+                                   std::string("-resource-dir=") + WEFT_CLANG_RESOURCES};
   const auto add = [&](std::initializer_list<std::string> words) {
     command.insert(command.end(), words);
   };

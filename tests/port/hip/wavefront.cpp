@@ -40,6 +40,7 @@ uint64_t compare_unequal(int a, int b) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-reserved-identifier): these stand in for the compiler's own
 #define __builtin_amdgcn_mbcnt_lo(mask, sum) (count_below(mask) + (sum))
 #define __builtin_amdgcn_mbcnt_hi(mask, sum) (count_below(uint64_t{mask} << 32) + (sum))
 #define __builtin_amdgcn_ds_bpermute permute
@@ -68,6 +69,7 @@ uint64_t compare_unequal(int a, int b) {
 #define __HIP_PLATFORM_AMD__
 #define __host__
 #define __device__
+// NOLINTEND(bugprone-reserved-identifier)
 
 #include <weft_port/common/warp.h>
 
@@ -101,6 +103,7 @@ void check_lane(int thread) {
 
 int main() {
   std::vector<std::thread> lanes;
+  lanes.reserve(kLanes);
   for (int lane = 0; lane < kLanes; ++lane) lanes.emplace_back(check_lane, lane);
   for (std::thread& lane : lanes) lane.join();
   std::puts("PASSED");

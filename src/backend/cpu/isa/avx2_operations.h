@@ -6,7 +6,7 @@ namespace weft::cpu {
 
 // What the two traits of 256 bits share. `Trait` gives each of them its own copy.
 template <class Trait>
-struct Avx2Operations : Vectors<8> {
+struct Avx2Operations : Vectors<8> {  // NOLINT(bugprone-crtp-constructor-accessibility)
   static constexpr int kFloatTileTokens = 6;
   static constexpr bool kBf16Dot = false;
 

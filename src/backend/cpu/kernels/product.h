@@ -12,7 +12,8 @@ template <class Isa, DType Type>
 struct PackedCursor {
   static constexpr PackedLayout kLayout = packed_layout(Type);
   static constexpr int kBlockBytes = kLayout.row_bytes() * Isa::kLanes;
-  static constexpr int kPrefetchDistance = 1024;
+  // In bytes. Wider vectors pass over more of them while a request is on its way.
+  static constexpr int kPrefetchDistance = Isa::kLanes == 16 ? 3072 : 1024;
 
   const std::byte* block;
   size_t panel_stride;

@@ -115,7 +115,7 @@ std::string_view environment_variable(const char* name) {
 
 std::filesystem::path user_cache_folder() {
   const std::string home(environment_variable("HOME"));
-  const std::string cache(environment_variable("XDG_CACHE_HOME"));
+  std::string cache(environment_variable("XDG_CACHE_HOME"));
   // Service files and .env files leave a tilde unexpanded.
   if (cache == "~" || cache.starts_with("~/")) return home + cache.substr(1);
   if (!cache.empty()) return cache;

@@ -10,7 +10,7 @@ constexpr uint64_t kDefaultDiskCacheSize = uint64_t{10} << 30;
 
 template <class Setting, class T>
 void override_with(Setting& setting, const std::optional<T>& flag) {
-  if (flag) setting = *flag;
+  if (flag) setting = T{*flag};
 }
 
 // A flag that switches a thing off also undoes what the file built on it.

@@ -131,7 +131,7 @@ void Allocator::allow_indirect_access(cl_kernel kernel) const {
   for (const auto& [memory, allocation] : allocations) {
     if (allocation.owner == this) all.push_back(allocation.start);
   }
-  allow(CL_KERNEL_EXEC_INFO_SVM_PTRS, all.size() * sizeof(void*), all.data());
+  allow(CL_KERNEL_EXEC_INFO_SVM_PTRS, all.size() * sizeof(void*), static_cast<void*>(all.data()));
 }
 
 }  // namespace weft::opencl

@@ -34,7 +34,8 @@ def peer_logits(model: Model, text: str, threads: int) -> tuple[list[int], torch
         options = ["-p", text, "-c", 1024, "-t", threads, "--output", results]
         run(LLAMA_BIN / "llama-results", "-m", model.file(), *options)
         tensors = {one.name: torch.tensor(one.data) for one in gguf.GGUFReader(results).tensors}
-    return tensors["tokens"].tolist(), tensors["logits"]
+    tokens = tensors["tokens"].tolist()
+    return tokens, tensors["logits"].reshape(len(tokens), -1)  # It records the shape transposed.
 
 
 def weft_logits(model: Model, tokens: list[int], threads: int) -> torch.Tensor:

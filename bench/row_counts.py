@@ -10,14 +10,20 @@ FORMATS = "F32 F16 BF16 Q8_0 Q6_K Q5_0 Q5_1 Q5_K Q4_0 Q4_1 Q4_K IQ4_NL IQ4_XS MX
 SHOWN_ROWS = [1, 2, 3, 4, 5, 8, 16, 32, 33, 64, 256]
 ROWS = sorted({*SHOWN_ROWS, 6, 7, 12, 13, 23, 24, 47, 48, 49})
 """With both sides of each count at which some kernel changes."""
+SWEEPS = 12
 
 
 def milliseconds(options: str) -> dict[int, float]:
+    """The least of all sweeps, so that a slow spell of the machine does not pass for a cliff."""
     with tempfile.NamedTemporaryFile() as output:
-        rows = ",".join(map(str, ROWS))
+        rows = ",".join(map(str, ROWS * SWEEPS))
         command = [WEFT.with_name("gpu_bench"), "--backend", "cpu", "--json", output.name]
-        run(*command, "--rows", rows, *options.split())
-        return {line["rows"]: 1e3 * line["least_seconds"] for line in json.load(output)["lines"]}
+        run(*command, "--rows", rows, "--steps", 1, *options.split())
+        lines = json.load(output)["lines"]
+    return {
+        rows: 1e3 * min(line["least_seconds"] for line in lines if line["rows"] == rows)
+        for rows in ROWS
+    }
 
 
 def cases() -> dict[str, str]:

@@ -55,12 +55,12 @@ Timing time_operation(Backend& backend, const Options& options, const OwnedStep&
                       const Work& work, int copies, const std::function<void(int)>& run) {
   const double floor = std::max(work.bytes / kFastBytesPerSecond, work.flops / kFastFlops);
   const int wanted = static_cast<int>(std::clamp<double>(kStepSeconds / floor, 1, kMostRepeats));
-  const int repeats = options.tiny ? copies : round_up(wanted, copies);
+  const int repeats = !backend.is_gpu() ? 1 : options.tiny ? copies : round_up(wanted, copies);
   const int steps = floor * repeats > 4 * kStepSeconds ? std::min(options.steps, 3) : options.steps;
   const StepInput input = step.input(new_graph_key());
-  const Timing all = time_steps(backend, steps, [&](int) {
+  const Timing all = time_steps(backend, steps, [&](int index) {
     backend.begin_step(input);
-    for (int repeat = 0; repeat < repeats; ++repeat) run(repeat % copies);
+    for (int repeat = 0; repeat < repeats; ++repeat) run((index * repeats + repeat) % copies);
     return backend.end_step();
   });
   return {all.median / repeats, all.least / repeats, all.most / repeats};

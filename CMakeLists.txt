@@ -29,14 +29,22 @@ find_package(PkgConfig REQUIRED)
 include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 
-add_subdirectory(port)
+# Another project that adds this one gets only the library and its modules.
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(port)
+  set(program_layers http server cli)
+endif()
 
 # Each folder may include only from those that it names in USES, which stand above it here.
-foreach(layer base formats text cache backend model sampling grammar config engine http server
-              cli)
+foreach(layer base formats text cache backend model sampling grammar config engine
+              ${program_layers})
   add_subdirectory(src/${layer})
 endforeach()
-add_subdirectory(examples)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(examples)
+  add_subdirectory(packaging)
+endif()
 
 if(WEFT_BUILD_TESTS)
   enable_testing()

@@ -12,9 +12,10 @@ OWN_GPUS := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,nohea
 	awk '/^[0-9.]+$$/ && $$1 >= 8 { print $$1 * 10 ($$1 == 9 ? "a" : "") "-real" }'))
 USES_GPU := $(and $(HAS_NVCC),$(OWN_GPUS))
 PROGRAM := weft $(if $(USES_GPU),weft-cuda)
-# What the tests and the bundle are built for.
+# What the tests, the bundle and the packages are built for.
 GPUS ?= $(sort 80-real 89-real 90a-real 120-real $(OWN_GPUS))
 for_gpus = -DWEFT_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))'
+ALL_GPUS := $(call for_gpus,$(GPUS)) -DWEFT_HIP_ARCHITECTURES='gfx90a;gfx1030'
 
 .PHONY: build run test lint unit-test python-test bench soak format clean test-setup race-build
 .PHONY: release-setup gpu-bundle gpu-check
@@ -35,8 +36,7 @@ test: unit-test python-test lint
 
 release-setup:
 	@scripts/setup.sh build test
-	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON \
-		$(call for_gpus,$(GPUS)) -DWEFT_HIP_ARCHITECTURES='gfx90a;gfx1030' >/dev/null
+	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON $(ALL_GPUS) >/dev/null
 
 test-setup: release-setup
 	@cmake --preset sanitize --log-level=WARNING >/dev/null
@@ -88,6 +88,18 @@ bench: release-setup
 soak: build
 	@scripts/setup.sh test
 	$(PYTHON) bench/soak.py --model $(MODEL) $(ARGS)
+
+.PHONY: package package-check
+package:
+	@scripts/setup.sh build port hip sycl package
+	@cmake --preset release --log-level=WARNING $(ALL_GPUS) >/dev/null
+	$(BUILD)
+	@rm -rf build/packages
+	cpack --config build/CPackConfig.cmake
+	packaging/tarball.sh
+
+package-check: package
+	tests/package/check.sh
 
 PACKED := build/gpu-bundle.tar.gz
 gpu-bundle: release-setup

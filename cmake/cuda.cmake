@@ -11,7 +11,7 @@ find_program(CMAKE_CUDA_COMPILER nvcc HINTS /usr/local/cuda/bin PATHS ${homes}
              PATH_SUFFIXES cuda/bin VALIDATOR is_recent_nvcc)
 
 # The default is not cached, since nvcc may come after the first build.
-if(NOT DEFINED WEFT_CUDA AND CMAKE_CUDA_COMPILER)
+if(NOT DEFINED WEFT_CUDA AND CMAKE_CUDA_COMPILER AND PROJECT_IS_TOP_LEVEL)
   set(WEFT_CUDA ON)
 endif()
 if(NOT WEFT_CUDA)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for each stage named: build, port, hip, sycl, test, peer. Safe to repeat.
+# Installs what is missing for each stage named: build, port, hip, sycl, test, peer, package.
+# It is safe to repeat.
 # Companions live outside the checkout, in WEFT_DEPS, so that every clone shares them.
 set -euo pipefail
 
@@ -201,6 +202,7 @@ for stage in "$@"; do
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
     peer) build_llama_cpp ;;
-    *) say "unknown stage '$stage'; the stages are build, port, hip, sycl, test and peer"; exit 2 ;;
+    package) install_debian dpkg-dev file patchelf debootstrap curl git ;;
+    *) say "unknown stage '$stage'; the top of this script lists them"; exit 2 ;;
   esac
 done

@@ -1,5 +1,7 @@
 #include "backend/cpu/kernels.h"
 
+#include <sys/auxv.h>
+
 #include <cstdlib>
 #include <string>
 #include <vector>
@@ -12,6 +14,7 @@ namespace weft::cpu {
 const Kernels& avx512_kernels();
 const Kernels& avx_vnni_kernels();
 const Kernels& avx2_kernels();
+const Kernels& neon_kernels();
 const Kernels& portable_kernels();
 
 #if defined(__x86_64__)
@@ -46,6 +49,8 @@ std::span<const Kernels* const> runnable_kernels() {
       if (__builtin_cpu_supports("avxvnni")) sets.push_back(&avx_vnni_kernels());
       sets.push_back(&avx2_kernels());
     }
+#elif defined(__aarch64__)
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) sets.push_back(&neon_kernels());
 #endif
     sets.push_back(&portable_kernels());
     return sets;

@@ -50,6 +50,7 @@ template <int Lanes>
 struct Vectors {
   static_assert(Lanes <= kMaxLanes);
   static constexpr int kLanes = Lanes;
+  static constexpr bool kSignedCodes = false;  // Whether dot_bytes takes them as signed.
   typedef float Floats __attribute__((vector_size(4 * Lanes)));
   typedef uint32_t Words __attribute__((vector_size(4 * Lanes)));
   typedef int32_t SignedWords __attribute__((vector_size(4 * Lanes)));

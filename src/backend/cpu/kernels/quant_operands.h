@@ -30,6 +30,9 @@ struct QuantOperands {
   static constexpr int kRange = kShortOperands ? 127 * 16 : 127;
   static constexpr bool kOverflows = kFormat.group / 2 * kFormat.max_magnitude * 127 > 32767;
   static constexpr int kChain = kShortSums && kOverflows ? 16 : kFormat.group;  // In weights.
+  // Where codes must be signed, those of 8 bits lose their offset as they are unpacked.
+  static constexpr bool kFlipsCodes = Isa::kSignedCodes && kFormat.offset == 128;
+  static constexpr int kOffset = kFlipsCodes ? 0 : kFormat.offset;
   static constexpr int kRuns = kFormat.block / 32;
   static constexpr int kRunChains = 32 / kChain;
   static constexpr int kRunSteps = kShortOperands ? 16 : 8;
@@ -43,7 +46,7 @@ struct QuantOperands {
   struct Activations {
     uint32_t steps[kRuns][kRunSteps];
     // A chain's sum starts here, which takes the format's offset off every code.
-    [[no_unique_address]] std::array<uint32_t, kFormat.offset ? kRuns * kRunChains : 0> starts;
+    [[no_unique_address]] std::array<uint32_t, kOffset ? kRuns * kRunChains : 0> starts;
     // The sums of groups, as 16-bit pairs, for the minimums.
     std::array<uint32_t, kFormat.has_min ? std::max(kMinPairs, 1) : 0> group_sums;
     float scale;
@@ -75,7 +78,7 @@ struct QuantOperands {
         const auto pairs = __builtin_bit_cast(Shorts, codes);
         return __builtin_bit_cast(Words, step % 2 == 0 ? pairs & 0xff : pairs >> 8);
       }
-      return codes;
+      return kFlipsCodes ? codes ^ 0x80808080 : codes;
     }
 
     // In each 16-bit half for short sums; otherwise in the whole lane.
@@ -193,16 +196,16 @@ struct QuantOperands {
       sums = V::template sum_into<kShortSums ? 4 : 1>(sums);
       const uint32_t low = kShortSums ? sums[0] + sums[1] : sums[0];
       const uint32_t high = kShortSums ? sums[2] + sums[3] : 0;
-      if constexpr (kFormat.offset > 0) {
-        constexpr uint32_t kMinus = -kFormat.offset;
+      if constexpr (kOffset > 0) {
+        constexpr uint32_t kMinus = -kOffset;
         out.starts[run * kRunChains + chain] =
             kShortSums ? (kMinus * low & 0xffff) | kMinus * high << 16 : kMinus * (low + high);
-      } else if constexpr (kFormat.has_sub_scales()) {
+      } else if constexpr (kMinPairs > 0) {
         const auto [pair, shift] = min_pair_of((run * 32 + chain * kChain) / kFormat.group);
         const uint32_t mask = 0xffffu << shift;
         uint32_t& both = out.group_sums[pair];
         both = (both & ~mask) | ((both + ((low + high) << shift)) & mask);
-      } else {
+      } else if constexpr (kFormat.has_min) {
         out.group_sums[0] += low + high;
       }
     }

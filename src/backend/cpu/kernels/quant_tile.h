@@ -55,7 +55,7 @@ struct QuantTile : QuantOperands<Isa, Type> {
                                     int chain, Words (&totals)[Tokens][Vectors]) {
     constexpr int kSteps = Operands::kRunSteps / kRunChains;
     Words sums[Tokens][Vectors] = {};
-    if constexpr (kFormat.offset > 0) {
+    if constexpr (Operands::kOffset > 0) {
       WEFT_UNROLL
       for (int i = 0; i < Tokens * Vectors; ++i) {
         sums[i / Vectors][i % Vectors] =

@@ -12,6 +12,8 @@
 
 namespace weft {
 
+inline constexpr size_t kMib = size_t{1} << 20;
+
 // The members of a JSON object, each as JSON text.
 using JsonFields = std::map<std::string, std::string>;
 

@@ -1,6 +1,8 @@
 # The tests are compiled once. Each program adds the list of the back ends that it runs them on.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(conformance OBJECT ${sources})
+set_target_properties(conformance PROPERTIES ${joined})
+set_source_files_properties(avx512_model.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(conformance PUBLIC ../..)
 target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
 

@@ -12,15 +12,15 @@
 namespace weft {
 namespace {
 
-constexpr int kVocabulary = 300;
-constexpr int kWidth = 64;
+constexpr int kStepVocabulary = 300;
+constexpr int kStepWidth = 64;
 constexpr int kMostRows = 6;
 constexpr int kLayers = 2;  // Attention, and then a recurrent layer.
 constexpr int kStreams = 4;
 constexpr int kMostBlocks = 3;
-constexpr HeadShape kHeads{1, 1, kWidth};
+constexpr HeadShape kHeads{1, 1, kStepWidth};
 constexpr RecurrentShape kRecurrent{1, 2, 16, 32, 3};
-constexpr int kChannels = 2 * 16 + kWidth;
+constexpr int kChannels = 2 * 16 + kStepWidth;
 
 // One step, with all the host memory that it points to.
 struct Plan {
@@ -71,8 +71,8 @@ class TinyModel {
   }
 
   Outcome run(const Plan& plan) {
-    Outcome outcome{wait(queue(plan)), device.read(logits_, kMostRows * kVocabulary)};
-    outcome.logits.resize(plan.streams.size() * kVocabulary);
+    Outcome outcome{wait(queue(plan)), device.read(logits_, kMostRows * kStepVocabulary)};
+    outcome.logits.resize(plan.streams.size() * kStepVocabulary);
     return outcome;
   }
 
@@ -121,14 +121,14 @@ class TinyModel {
     return device.load(random_.floats(count, low, high));
   }
   op::Projection projection(int width, Buffer* out) {
-    const Floats weights = random_.floats(width * kWidth, -0.3f, 0.3f);
-    return {{device.load_matrix(float_matrix(DType::BF16, kWidth, weights))}, out};
+    const Floats weights = random_.floats(width * kStepWidth, -0.3f, 0.3f);
+    return {{device.load_matrix(float_matrix(DType::BF16, kStepWidth, weights))}, out};
   }
 
   void mix() {
     const int count = static_cast<int>(tokens_.size());
     Buffer* q = for_attention_[0].out;
-    device->run(op::RotaryTable{frequencies_, kWidth / 2, 1, rotary_});
+    device->run(op::RotaryTable{frequencies_, kStepWidth / 2, 1, rotary_});
     device->run(op::Project{count, hidden_, norm_, for_attention_});
     device->run(op::RotateAndStore{.layer = 0,
                                    .shape = kHeads,
@@ -136,43 +136,43 @@ class TinyModel {
                                    .k = for_attention_[1].out,
                                    .v = for_attention_[2].out,
                                    .rotary_table = rotary_,
-                                   .pairs = kWidth / 2,
+                                   .pairs = kStepWidth / 2,
                                    .pool = pool_});
     device->run(op::Attend{0, kHeads, q, pool_, 0.1f, 0, mixed_});
-    device->run(op::Add{count, kWidth, hidden_, mixed_, {}, hidden_});
+    device->run(op::Add{count, kStepWidth, hidden_, mixed_, {}, hidden_});
     device->run(op::Project{count, hidden_, norm_, for_recurrence_});
     device->run(op::Recur{1, kRecurrent, for_recurrence_[0].out, q, for_recurrence_[1].out,
                           for_recurrence_[2].out, convolution_, rates_, rates_, Norm{}, pool_,
                           mixed_});
-    device->run(op::Add{count, kWidth, hidden_, mixed_, norm_, hidden_});
+    device->run(op::Add{count, kStepWidth, hidden_, mixed_, norm_, hidden_});
   }
 
   void finish(const Plan& plan) {
     samples_ = plan.samples;
-    device->run(op::KeepOutputRows{hidden_, kWidth});
+    device->run(op::KeepOutputRows{hidden_, kStepWidth});
     device->run(op::Project{static_cast<int>(samples_.size()), hidden_, norm_, {&output_, 1}});
-    device->run(op::Sample{logits_, kVocabulary, samples_});
+    device->run(op::Sample{logits_, kStepVocabulary, samples_});
   }
 
   bool graphs_;
   Random random_{7};
-  Buffer* hidden_ = rows(kWidth);
-  Buffer* mixed_ = rows(kWidth);
-  Buffer* rotary_ = rows(kWidth);
-  Buffer* logits_ = rows(kVocabulary);
+  Buffer* hidden_ = rows(kStepWidth);
+  Buffer* mixed_ = rows(kStepWidth);
+  Buffer* rotary_ = rows(kStepWidth);
+  Buffer* logits_ = rows(kStepVocabulary);
   Buffer* pool_ = nullptr;
-  const Embedding* table_ =
-      device.load_embedding(float_matrix(DType::F32, kWidth, random_.floats(kVocabulary* kWidth)));
-  Norm norm_{floats(kWidth, 0.5f, 1.5f), 1e-5f};
-  const Buffer* frequencies_ = floats(kWidth / 2, 0.01f, 1);
+  const Embedding* table_ = device.load_embedding(
+      float_matrix(DType::F32, kStepWidth, random_.floats(kStepVocabulary* kStepWidth)));
+  Norm norm_{floats(kStepWidth, 0.5f, 1.5f), 1e-5f};
+  const Buffer* frequencies_ = floats(kStepWidth / 2, 0.01f, 1);
   const Buffer* convolution_ = floats(kChannels * kRecurrent.taps, -1, 1);
   const Buffer* rates_ = floats(kRecurrent.value_heads, -0.3f, -0.1f);
-  std::array<op::Projection, 3> for_attention_{projection(kWidth, rows(kWidth)),
-                                               projection(kWidth, rows(kWidth)),
-                                               projection(kWidth, rows(kWidth))};
+  std::array<op::Projection, 3> for_attention_{projection(kStepWidth, rows(kStepWidth)),
+                                               projection(kStepWidth, rows(kStepWidth)),
+                                               projection(kStepWidth, rows(kStepWidth))};
   std::array<op::Projection, 3> for_recurrence_{projection(kChannels, rows(kChannels)),
                                                 projection(2, rows(2)), projection(2, rows(2))};
-  op::Projection output_ = projection(kVocabulary, logits_);
+  op::Projection output_ = projection(kStepVocabulary, logits_);
   std::array<Stream, kStreams> streams_;
 
   std::vector<TokenId> tokens_;
@@ -185,7 +185,7 @@ class TinyModel {
 
 SampleRow any_settings(Random& random) {
   static constexpr LogitEdit kEdits[] = {{3, 1, 4}, {299, 2, 5}, {150, 0.5f, 3}};
-  static constexpr uint32_t kAllowed[ceil_div(kVocabulary, 32)] = {0xf0f, 0, 0, 0, 0x7fffffff};
+  static constexpr uint32_t kAllowed[ceil_div(kStepVocabulary, 32)] = {0xf0f, 0, 0, 0, 0x7fffffff};
   const auto sometimes = [&] { return random.between(0, 2) == 0; };
   SampleRow row{.seed = random.bits(), .position = random.between(0, 99)};
   if (!sometimes()) row.temperature = random.uniform(0.5f, 2);
@@ -195,7 +195,7 @@ SampleRow any_settings(Random& random) {
   if (sometimes()) row.edits = std::span(kEdits).first(random.between(1, 3));
   if (sometimes()) row.allowed = kAllowed;
   if (sometimes()) row.logprobs = random.between(0, 4);
-  if (random.between(0, 8) == 0) row.forced = random.between(0, kVocabulary - 1);
+  if (random.between(0, 8) == 0) row.forced = random.between(0, kStepVocabulary - 1);
   return row;
 }
 
@@ -205,7 +205,7 @@ Plan any_plan(Random& random, int streams, int rows_each = 1) {
   random.shuffle(plan.streams);
   plan.streams.resize(streams);
   plan.tokens.resize(streams * rows_each);
-  for (TokenId& token : plan.tokens) token = random.between(0, kVocabulary - 1);
+  for (TokenId& token : plan.tokens) token = random.between(0, kStepVocabulary - 1);
   for (int i = 0; i < streams; ++i) plan.samples.push_back(any_settings(random));
   return plan;
 }

@@ -8,7 +8,7 @@ namespace {
 
 using enum DType;
 
-constexpr int kRows = 70;  // No whole number of panels, and more than the tallest strip.
+constexpr int kOddRows = 70;  // No whole number of panels, and more than the tallest strip.
 
 // Enough for every set of kernels to unpack weights once for all tokens, with a part tile left.
 constexpr int kManyTokens = 67;
@@ -30,7 +30,8 @@ TEST_P(Conformance, ProjectIsRightAndTheSameForEveryTypeAndTokenCount) {
   Device device(GetParam());
   for (const DType type : all_types()) {
     SCOPED_TRACE(info(type).name);
-    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, short_width(type));
+    const TestMatrix matrix =
+        unrounded_matrix(GetParam(), random, type, kOddRows, short_width(type));
     const Floats in = exact_inputs(random, kManyTokens, matrix);
     const Projection project(device, matrix);
     const Floats whole = project(in);
@@ -39,8 +40,8 @@ TEST_P(Conformance, ProjectIsRightAndTheSameForEveryTypeAndTokenCount) {
     for (const int tokens : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16, 17, 25, 31, 32, 33}) {
       const int first = random.between(0, kManyTokens - tokens);
       EXPECT_TRUE(agrees(GetParam(), project(rows_of(in, matrix.columns, first, tokens)),
-                         rows_of(whole, kRows, first, tokens),
-                         rows_of(expected, kRows, first, tokens)))
+                         rows_of(whole, kOddRows, first, tokens),
+                         rows_of(expected, kOddRows, first, tokens)))
           << tokens << " tokens";
     }
   }
@@ -151,8 +152,9 @@ TEST_P(Conformance, NeitherThreadsNorRepackingChangeABitOfAProduct) {
   Device one(GetParam(), {.threads = 1});
   Device five(GetParam(), {.threads = 5});
   for (const DType type : all_types()) {
-    const TestMatrix matrix = random_matrix(random, type, kRows, std::min(short_width(type), 256));
-    const Extras extras{random.floats(matrix.columns), random.floats(kRows)};
+    const TestMatrix matrix =
+        random_matrix(random, type, kOddRows, std::min(short_width(type), 256));
+    const Extras extras{random.floats(matrix.columns), random.floats(kOddRows)};
     const Projection alone(one, matrix, true, extras);
     const Projection repacked(five, matrix, true, extras);
     const Projection in_place(five, matrix, false, extras);
@@ -170,14 +172,14 @@ TEST_P(CpuConformance, ManyThreadsShareAFewStripsAndChangeNoBit) {
   Device one(GetParam(), {.threads = 1});
   Device many(GetParam(), {.threads = 64});
   for (const DType type : {F16, BF16, Q8_0, Q4_K, Q6_K}) {
-    const TestMatrix matrix = random_matrix(random, type, kRows, 256);
-    const Extras extras{random.floats(matrix.columns), random.floats(kRows)};
+    const TestMatrix matrix = random_matrix(random, type, kOddRows, 256);
+    const Extras extras{random.floats(matrix.columns), random.floats(kOddRows)};
     const Projection alone(one, matrix, true, extras);
     const Projection shared(many, matrix, true, extras);
     for (const int tokens : {1, 2, 3, 5, 20}) {
       SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " tokens");
       const Floats in = random.floats(tokens * matrix.columns);
-      const Floats residual = random.floats(tokens * kRows);
+      const Floats residual = random.floats(tokens * kOddRows);
       EXPECT_TRUE(identical(shared(in, residual), alone(in, residual)));
     }
   }
@@ -203,8 +205,9 @@ TEST_P(Conformance, ANanSpoilsAllOfItsOwnTokenAndNothingOfAnother) {
 TEST_P(Conformance, ProjectNormalisesAddsTheBiasAndAccumulates) {
   Device device(GetParam());
   for (const DType type : {F32, F16, BF16, Q8_0, Q4_K}) {
-    const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, short_width(type));
-    const Extras extras{random.floats(matrix.columns, 0.5, 2), random.floats(kRows, -9, 9)};
+    const TestMatrix matrix =
+        unrounded_matrix(GetParam(), random, type, kOddRows, short_width(type));
+    const Extras extras{random.floats(matrix.columns, 0.5, 2), random.floats(kOddRows, -9, 9)};
     const Projection project(device, matrix, true, extras);
     for (const int tokens : {1, 2, 7}) {
       SCOPED_TRACE(testing::Message() << info(type).name << ", " << tokens << " tokens");
@@ -212,7 +215,7 @@ TEST_P(Conformance, ProjectNormalisesAddsTheBiasAndAccumulates) {
       std::vector<Bounded> expected = product(matrix, in, any_rounding(GetParam()), extras);
       EXPECT_TRUE(within(project(in), expected));
 
-      const Floats residual = random.floats(tokens * kRows, -9, 9);
+      const Floats residual = random.floats(tokens * kOddRows, -9, 9);
       add_residual(expected, residual);
       EXPECT_TRUE(within(project(in, residual), expected));
     }
@@ -220,7 +223,7 @@ TEST_P(Conformance, ProjectNormalisesAddsTheBiasAndAccumulates) {
 }
 
 TEST_P(Conformance, OneProjectMayMixTypesHeightsAndRepacking) {
-  constexpr int kHeights[] = {kRows, 5, 33, 1};
+  constexpr int kHeights[] = {kOddRows, 5, 33, 1};
   const std::vector<std::vector<DType>> mixes = {{Q4_K, Q4_K, Q6_K}, {Q5_0, BF16, Q5_0},
                                                  {F16, Q8_0, Q8_0},  {Q2_K, F32, MXFP4},
                                                  {Q4_1, Q4_0},       {Q8_0, F32, Q8_0, F32}};
@@ -265,8 +268,8 @@ TEST_P(Conformance, GatedProjectIsSiluOfTheGateTimesUp) {
     std::vector<Linear> linears;
     std::vector<std::vector<Bounded>> products;
     for (const DType type : {test.gate, test.up}) {
-      const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kRows, columns);
-      const Floats bias = random.floats(test.bias > 0 ? kRows : 0, -test.bias, test.bias);
+      const TestMatrix matrix = unrounded_matrix(GetParam(), random, type, kOddRows, columns);
+      const Floats bias = random.floats(test.bias > 0 ? kOddRows : 0, -test.bias, test.bias);
       linears.push_back({device.load_matrix(matrix), device.load(bias)});
       products.push_back(
           product(matrix, in, test.norm ? any_rounding(GetParam()) : Rounding::None, {norm, bias}));
@@ -324,11 +327,12 @@ TEST_P(Conformance, AMatrixMayBeSomeRowsOfATensorThatIsTransposedOrHasItsScalesA
     const auto tensor = [&](DType type) {
       return unrounded_matrix(GetParam(), random, type, 160, 96);
     };
-    check(some_rows(tensor(Q4_0), runs, kRows));
-    check(some_rows(with_split_scales(tensor(MXFP4)), runs, kRows));
-    check(some_rows(transposed(unrounded_matrix(GetParam(), random, F32, 160, 77)), runs, kRows));
-    check(some_rows(transposed(tensor(BF16)), runs, kRows));
-    check(kept_as(some_rows(transposed(tensor(F16)), runs, kRows), Q8_0));
+    check(some_rows(tensor(Q4_0), runs, kOddRows));
+    check(some_rows(with_split_scales(tensor(MXFP4)), runs, kOddRows));
+    check(
+        some_rows(transposed(unrounded_matrix(GetParam(), random, F32, 160, 77)), runs, kOddRows));
+    check(some_rows(transposed(tensor(BF16)), runs, kOddRows));
+    check(kept_as(some_rows(transposed(tensor(F16)), runs, kOddRows), Q8_0));
   }
 }
 

@@ -17,7 +17,7 @@ int channels(const RecurrentShape& shape) {
 }
 int out_width(const RecurrentShape& shape) { return shape.value_heads * shape.value_size; }
 
-struct Layer {
+struct DeltaLayer {
   RecurrentShape shape;
   bool tiled_heads = false;
   Floats convolution = Random(2).floats(channels(shape) * shape.taps);
@@ -27,13 +27,13 @@ struct Layer {
 };
 
 // One sequence's inputs.
-struct Tokens {
+struct Inputs {
   int count;
   Floats qkv, gate, decay, strength;
 };
 
-Tokens random_tokens(Random& random, const RecurrentShape& shape, int count) {
-  Tokens tokens{count};
+Inputs random_tokens(Random& random, const RecurrentShape& shape, int count) {
+  Inputs tokens{count};
   tokens.qkv = random.floats(count * channels(shape), -2, 2);
   tokens.gate = random.floats(count * out_width(shape), -2, 2);
   tokens.decay = random.floats(count * shape.value_heads, -3, 3);
@@ -41,7 +41,7 @@ Tokens random_tokens(Random& random, const RecurrentShape& shape, int count) {
   return tokens;
 }
 
-std::vector<double> convolved(const Layer& layer, const Tokens& tokens, int token) {
+std::vector<double> convolved(const DeltaLayer& layer, const Inputs& tokens, int token) {
   const RecurrentShape& shape = layer.shape;
   std::vector<double> x(channels(shape));
   for (int i = 0; i < std::ssize(x); ++i) {
@@ -60,7 +60,7 @@ std::vector<double> convolved(const Layer& layer, const Tokens& tokens, int toke
   return x;
 }
 
-std::vector<Bounded> delta_rule(const Layer& layer, const Tokens& tokens) {
+std::vector<Bounded> delta_rule(const DeltaLayer& layer, const Inputs& tokens) {
   const auto [key_heads, heads, key_size, size, taps] = layer.shape;
   std::vector<double> state(heads * size * key_size);  // [head][column][key]
   std::vector<double> out;
@@ -94,7 +94,7 @@ constexpr int kZeros = -1;
 
 // Some tokens of a sequence. States are named by small numbers.
 struct Chunk {
-  const Tokens* tokens;
+  const Inputs* tokens;
   int first;
   int rows;
   int state;
@@ -104,7 +104,7 @@ struct Chunk {
 // One layer on a device, with states whose every bit is set until they are written.
 class Recurrent {
  public:
-  Recurrent(const BackendCase& backend, const Layer& layer, int threads = 2)
+  Recurrent(const BackendCase& backend, const DeltaLayer& layer, int threads = 2)
       : device_(backend, {.threads = threads}),
         layer_(layer),
         state_bytes_(device_->state_bytes(layer.shape)),
@@ -129,7 +129,7 @@ class Recurrent {
       if (chunk.state != kZeros) sequences.back().state = pages_[chunk.state];
       rows += chunk.rows;
     }
-    const auto load = [&](Floats Tokens::* input, int width) {
+    const auto load = [&](Floats Inputs::* input, int width) {
       Floats all;
       for (const Chunk& chunk : chunks) {
         const auto part = rows_of(chunk.tokens->*input, width, chunk.first, chunk.rows);
@@ -139,10 +139,10 @@ class Recurrent {
     };
     const op::Recur op{.layer = 1,
                        .shape = shape,
-                       .qkv = load(&Tokens::qkv, channels(shape)),
-                       .gate = load(&Tokens::gate, out_width(shape)),
-                       .decay = load(&Tokens::decay, shape.value_heads),
-                       .strength = load(&Tokens::strength, shape.value_heads),
+                       .qkv = load(&Inputs::qkv, channels(shape)),
+                       .gate = load(&Inputs::gate, out_width(shape)),
+                       .decay = load(&Inputs::decay, shape.value_heads),
+                       .strength = load(&Inputs::strength, shape.value_heads),
                        .convolution = device_.load(layer_.convolution),
                        .decay_rates = device_.load(layer_.rates),
                        .decay_bias = device_.load(layer_.bias),
@@ -161,7 +161,7 @@ class Recurrent {
   }
 
   // The first `count` tokens, from zeros to state 0.
-  Floats start(const Tokens& tokens, int count) {
+  Floats start(const Inputs& tokens, int count) {
     return step({{&tokens, 0, count, kZeros, {{count, 0}}}})[0];
   }
 
@@ -176,7 +176,7 @@ class Recurrent {
 
  private:
   Device device_;
-  Layer layer_;
+  DeltaLayer layer_;
   std::array<std::array<PageId, 2>, 6> pages_{};  // The first layer is of another kind.
   size_t state_bytes_;
   size_t stride_;
@@ -184,17 +184,18 @@ class Recurrent {
 };
 
 TEST_P(Conformance, TheGatedDeltaRuleIsRightForEveryShapeAndOrderOfHeads) {
-  for (const Layer& layer : {Layer{kShape}, Layer{{2, 6, 16, 16, 2}, true}, Layer{{3, 3, 7, 48, 1}},
-                             Layer{{1, 2, 128, 128, 4}}, Layer{{1, 1, 200, 144, 5}}}) {
+  for (const DeltaLayer& layer :
+       {DeltaLayer{kShape}, DeltaLayer{{2, 6, 16, 16, 2}, true}, DeltaLayer{{3, 3, 7, 48, 1}},
+        DeltaLayer{{1, 2, 128, 128, 4}}, DeltaLayer{{1, 1, 200, 144, 5}}}) {
     SCOPED_TRACE(layer.shape.key_size);
-    const Tokens tokens = random_tokens(random, layer.shape, 37);
+    const Inputs tokens = random_tokens(random, layer.shape, 37);
     EXPECT_TRUE(within(Recurrent(GetParam(), layer).start(tokens, 37), delta_rule(layer, tokens)));
   }
 }
 
 TEST_P(Conformance, TheGatedDeltaRuleTakesInputsThatOverflowAnExponentialAndInputsOfZero) {
-  const Layer layer{kShape};
-  Tokens tokens = random_tokens(random, kShape, 12);
+  const DeltaLayer layer{kShape};
+  Inputs tokens = random_tokens(random, kShape, 12);
   std::fill_n(tokens.qkv.begin(), channels(kShape), 0.0f);
   for (int i = 8; i < std::ssize(tokens.decay); i += 5) {
     tokens.decay[i] = i % 2 == 0 ? 400 : -400;
@@ -205,9 +206,9 @@ TEST_P(Conformance, TheGatedDeltaRuleTakesInputsThatOverflowAnExponentialAndInpu
 
 TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfARecurrentLayer) {
   constexpr int kCount = 23;
-  const Layer layer{kShape};
-  const Tokens tokens = random_tokens(random, kShape, kCount);
-  Tokens broken = random_tokens(random, kShape, 5);
+  const DeltaLayer layer{kShape};
+  const Inputs tokens = random_tokens(random, kShape, kCount);
+  Inputs broken = random_tokens(random, kShape, 5);
   std::ranges::fill(broken.qkv, NAN);
   Recurrent alone(GetParam(), layer, 1);
   const Floats expected = alone.start(tokens, kCount);
@@ -230,8 +231,8 @@ TEST_P(Conformance, NeitherThreadsNorChunksNorNeighboursChangeABitOfARecurrentLa
 TEST_P(Conformance, EverySaveHoldsTheStateAfterItsRowsWhicheverOfThemOverwritesTheState) {
   constexpr int kBefore = 5;
   constexpr int kAfter[] = {1, 2, 6, 9};  // Some need inputs from before the chunk.
-  const Layer layer{kShape};
-  const Tokens tokens = random_tokens(random, kShape, kBefore + 9);
+  const DeltaLayer layer{kShape};
+  const Inputs tokens = random_tokens(random, kShape, kBefore + 9);
   Recurrent alone(GetParam(), layer);
   const Floats expected = alone.start(tokens, tokens.count);
   const auto state_after = [&](int count) {

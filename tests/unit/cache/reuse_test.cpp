@@ -8,8 +8,6 @@
 namespace weft {
 namespace {
 
-constexpr int kBlock = 32;
-constexpr int kWindow = 128;
 constexpr size_t kPool = 1 << 20;
 
 std::vector<LayerNeeds> windowed_model() {

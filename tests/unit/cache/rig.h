@@ -10,6 +10,9 @@
 
 namespace weft {
 
+inline constexpr int kBlock = 32;
+inline constexpr int kWindow = 128;
+
 LayerNeeds full_layer(size_t page_bytes = 256);
 LayerNeeds window_layer(int window, size_t page_bytes = 256, bool lent = false);
 LayerNeeds state_layer(size_t page_bytes = 768);

@@ -3,9 +3,6 @@
 namespace weft {
 namespace {
 
-constexpr int kBlock = 32;
-constexpr int kWindow = 128;
-
 std::vector<LayerNeeds> windowed(int layers, int window = kWindow) {
   return std::vector(layers, window_layer(window));
 }

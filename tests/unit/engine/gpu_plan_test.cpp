@@ -9,8 +9,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr size_t kMib = size_t{1} << 20;
-
 // An embedding and an output matrix of 256 MiB each, and eight layers of 128 MiB, with 256 MiB of
 // experts in each if it has any. 4,096 tokens take 128 MiB. Its weights are never touched.
 class GpuPlan : public testing::Test {

@@ -7,8 +7,6 @@
 namespace weft {
 namespace {
 
-constexpr size_t kMib = size_t{1} << 20;
-
 // A model of 256 MiB, whose context of 8,192 tokens takes 256 slots of 4 MiB. Its weights are
 // never touched.
 class PlanLoad : public testing::Test {

@@ -26,14 +26,14 @@ std::string shard_with(const std::string& name) {
   return one_tensor("[2]", "[0, 8]", R"("F32")", name);
 }
 
-std::string sample() {
+std::string two_tensors() {
   return file_of(R"({"__metadata__":{"format":"pt"},)"
                  R"("matrix":{"dtype":"BF16","shape":[2,3],"data_offsets":[4,16]},)"
                  R"("scalar":{"dtype":"F32","shape":[],"data_offsets":[0,4]}}   )",
                  "ssssmmmmmmmmmmmm");
 }
 
-std::string bytes_of(const TensorView& view) {
+std::string stored_bytes(const TensorView& view) {
   return {reinterpret_cast<const char*>(view.bytes.data()), view.bytes.size()};
 }
 
@@ -58,12 +58,12 @@ class SafetensorsTest : public testing::Test {
 };
 
 TEST_F(SafetensorsTest, GivesEachTensorItsTypeShapeAndBytes) {
-  const SafetensorsFolder model = open(sample());
+  const SafetensorsFolder model = open(two_tensors());
   ASSERT_EQ(model.tensors().size(), 2u);
   EXPECT_EQ(model.tensors().at("matrix").type, DType::BF16);
   EXPECT_THAT(model.tensors().at("matrix").shape, ElementsAre(2, 3));
-  EXPECT_EQ(bytes_of(model.tensors().at("matrix")), "mmmmmmmmmmmm");
-  EXPECT_EQ(bytes_of(model.tensors().at("scalar")), "ssss");
+  EXPECT_EQ(stored_bytes(model.tensors().at("matrix")), "mmmmmmmmmmmm");
+  EXPECT_EQ(stored_bytes(model.tensors().at("scalar")), "ssss");
 }
 
 TEST_F(SafetensorsTest, AnEmptyOrOverflowingShapeIsAnErrorNamingTheTensor) {
@@ -99,7 +99,7 @@ TEST_F(SafetensorsTest, AMalformedHeaderIsAnErrorNamingTheFile) {
 }
 
 TEST_F(SafetensorsTest, AFileCutOffAtAnyLengthSaysToDownloadItAgain) {
-  const std::string whole = sample();
+  const std::string whole = two_tensors();
   for (size_t length = 0; length < whole.size(); ++length) {
     EXPECT_THAT(opening(whole.substr(0, length)),
                 fails_with("model.safetensors", "download it again"))
@@ -141,7 +141,7 @@ TEST_F(SafetensorsTest, BlocksAndScalesFromTwoShardsAreOneMxfp4Tensor) {
     const TensorView& view = model.tensors().at("w");
     EXPECT_EQ(view.type, DType::MXFP4);
     EXPECT_THAT(view.shape, ElementsAre(2, 32));
-    EXPECT_EQ(bytes_of(view), std::string(32, 'b'));
+    EXPECT_EQ(stored_bytes(view), std::string(32, 'b'));
     EXPECT_THAT(view.split_scales, ElementsAre(std::byte{'1'}, std::byte{'2'}));
   }
 }
@@ -198,7 +198,7 @@ TEST_F(SafetensorsTest, ChangedBytesGiveAnErrorOrASoundFile) {
   constexpr int kRounds = 5000;
   int opened = 0;
   for (int round = 0; round < kRounds; ++round) {
-    std::string bytes = sample();
+    std::string bytes = two_tensors();
     for (int edits = 1 + random() % 3; edits > 0; --edits) {
       const auto value =
           static_cast<char>(random() % 4 ? kSyntax[random() % kSyntax.size()] : random());
@@ -210,7 +210,7 @@ TEST_F(SafetensorsTest, ChangedBytesGiveAnErrorOrASoundFile) {
         size_t elements = 1;
         for (const int64_t extent : view.shape) elements *= extent;
         EXPECT_EQ(view.bytes.size(), byte_size(view.type, elements));
-        EXPECT_NE(bytes.find(bytes_of(view)), std::string::npos);
+        EXPECT_NE(bytes.find(stored_bytes(view)), std::string::npos);
       }
       ++opened;
     } catch (const Error& error) {

@@ -23,7 +23,8 @@ TEST_P(RanNatively, OnThisProcessor) {
   GTEST_SKIP() << "this processor cannot run the " << GetParam() << " kernels";
 }
 
-INSTANTIATE_TEST_SUITE_P(, RanNatively, testing::Values("avx512", "avx_vnni", "avx2", "neon", "portable"),
+INSTANTIATE_TEST_SUITE_P(, RanNatively,
+                         testing::Values("avx512", "avx_vnni", "avx2", "neon", "portable"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

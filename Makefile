@@ -71,8 +71,23 @@ hip sycl: build
 	@$(BUILD) --target weft-$@ >&2
 
 python-test: test-setup race-build
+	cmake --build build/sanitize -j $(shell nproc) --target fuzzer
 	$(BUILD)
 	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 8 --dist loadfile
+
+# A guided search of SECONDS for each parser. ARGS goes to pytest, as in ARGS='-k jinja'.
+.PHONY: fuzz arm-check
+fuzz: SECONDS ?= 600
+fuzz: release-setup
+	@cmake --preset fuzz --log-level=WARNING >/dev/null
+	cmake --build build/fuzz -j $(shell nproc) --target fuzzer
+	WEFT_FUZZ_SECONDS=$(SECONDS) $(PYTHON) -m pytest -n $(shell nproc) tests/fuzz $(ARGS)
+
+arm-check:
+	@scripts/setup.sh build arm
+	@cmake --preset arm --log-level=WARNING >/dev/null
+	cmake --build build/arm -j $(shell nproc) --target backend_test engine_test
+	ctest --test-dir build/arm --output-on-failure --no-tests=error -j 2 -R '^(backend|engine)$$'
 
 lint: test-setup
 	scripts/lint.sh

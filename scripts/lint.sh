@@ -18,11 +18,7 @@ find_formatted | xargs -0 clang-format-22 --dry-run --Werror
 "$tools/ruff" format --check
 "$tools/ruff" check
 "$tools/mypy"
-# The sanitizer build has a command for each file, where the release build joins them. Some of its
-# flags are only GCC's.
-mkdir -p build/lint
-sed -E 's/ -f(sanitize|vect-cost-model)=[a-z,]+//g' build/sanitize/compile_commands.json \
-  >build/lint/compile_commands.json
+cmake --preset lint --log-level=WARNING >/dev/null
 tidy=(clang-tidy-22 --quiet --extra-arg=-w)
 {
   # weft-port's files are joined in every build, so that Clang's headers are read once.

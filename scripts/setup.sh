@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each stage named: build, port, hip, sycl, test, peer, package.
+# Installs what is missing for each stage named: build, port, hip, sycl, test, peer, package, arm.
 # It is safe to repeat.
 # Companions live outside the checkout, in WEFT_DEPS, so that every clone shares them.
 set -euo pipefail
@@ -15,7 +15,7 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
-  libboost-context1.81-dev pocl-opencl-icd intel-opencl-icd
+  libboost-context1.81-dev pocl-opencl-icd intel-opencl-icd libclang-rt-22-dev qemu-user
 )
 hip_packages=(hipcc libamdhip64-dev rocm-device-libs)
 port_packages=(clang-22 libclang-22-dev libclang-cpp22-dev llvm-22-dev)
@@ -180,6 +180,22 @@ build_llama_cpp() {
   echo "$stamp" >"$build/.stamp"
 }
 
+# Only unpacked, since many development packages cannot be installed for two processors at once.
+unpack_arm_libraries() {
+  local folder=$deps/arm64 packages link
+  packages=$(printf '%s\n' "${build_packages[@]}" libgtest-dev libgmock-dev libstdc++-12-dev \
+    libboost-context1.81-dev | grep -e -dev$ | paste -sd,)
+  is_current "$folder" "$packages" && return
+  say "unpacking Debian's libraries for Arm in $folder"
+  rm -rf "$folder"
+  mmdebstrap --quiet --variant=extract --architectures=arm64 --include="$packages" \
+    --skip=check/qemu bookworm "$folder" "$("$root/scripts/debian_mirror.sh")"
+  find "$folder/usr/lib" "$folder/lib" -lname '/*' | while read -r link; do
+    ln -sfn "$folder$(readlink "$link")" "$link"
+  done
+  echo "$packages" >"$folder/.stamp"
+}
+
 for stage in "$@"; do
   case $stage in
     build)
@@ -200,6 +216,10 @@ for stage in "$@"; do
       install_cuda
       install_sycl
       unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
+      ;;
+    arm)
+      install_debian g++-aarch64-linux-gnu qemu-user mmdebstrap
+      unpack_arm_libraries
       ;;
     peer) build_llama_cpp ;;
     package) install_debian dpkg-dev file patchelf debootstrap curl git ;;

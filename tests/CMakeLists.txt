@@ -1,5 +1,10 @@
 find_package(GTest REQUIRED)
 
+# Only a layer's own tests are joined, which spares most readings of GoogleTest's headers.
+set(joined UNITY_BUILD_BATCH_SIZE 10)
+if(CMAKE_UNITY_BUILD)
+  list(APPEND joined UNITY_BUILD ON)
+endif()
 set(CMAKE_UNITY_BUILD OFF)
 add_custom_target(weft_tests)
 set(WEFT_SKIPPED_TESTS "" CACHE STRING "Tests that are left out of weft_tests and of ctest")
@@ -24,6 +29,9 @@ endfunction()
 
 add_subdirectory(emulator)
 add_subdirectory(port)
+if(CMAKE_CXX_FLAGS_DEBUG MATCHES sanitize=address)
+  add_subdirectory(fuzz)
+endif()
 if(WEFT_CUDA)
   add_subdirectory(spills)
 endif()
@@ -36,6 +44,7 @@ foreach(layer ${layers})
   else()
     file(GLOB sources CONFIGURE_DEPENDS unit/${layer}/*.cpp)
     weft_test(${layer} ${sources} LINKS weft_${layer})
+    set_target_properties(${layer}_test PROPERTIES ${joined})
   endif()
 endforeach()
 

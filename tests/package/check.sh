@@ -12,8 +12,7 @@ step() { echo "package-check: $*" >&2; }
 answers() { grep Paris <<<"$("$@")"; }
 
 step "making the root"
-mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' | sed -n 1p)
-debootstrap --variant=minbase bookworm "$root" "$mirror" >/dev/null
+debootstrap --variant=minbase bookworm "$root" "$(scripts/debian_mirror.sh)" >/dev/null
 # The same sources as this machine's, reached in the same way.
 rm "$root/etc/apt/sources.list"
 cp -rL /etc/apt /etc/hosts /etc/resolv.conf "$root/etc"

@@ -1,6 +1,5 @@
 """The PTX parser and its table of instructions, without Clang or a device."""
 
-import ast
 import itertools
 import os
 import random
@@ -11,11 +10,10 @@ from pathlib import Path
 
 import pytest
 from locations import BIN
+from ptx_statements import checked_statements
 
-PROGRAMS = Path(__file__).parent / "ptx"
 PAGE = Path(__file__).parents[2] / "docs" / "ptx.md"
 GENERATED = "<!-- The rest is generated from port/ptx/table.cpp. -->\n"
-STRING = r'"(?:[^"\\]|\\.)*"'
 
 
 def probe(command, lines=()):
@@ -34,24 +32,9 @@ def table(kind):
     return [fields[1:] for fields in probe("table") if fields[0] == kind]
 
 
-def statements_in(source):
-    """Each asm statement of preprocessed CUDA, as a line for the probe."""
-    for start in re.finditer(rf"\b(?:asm|__asm__)(?: \w+)?\s*\(((?:\s*{STRING})+)", source):
-        text = ast.literal_eval(f"({start[1]})").replace("\n", "\\n").replace("\t", " ")
-        rest = source[start.end() : source.index(";", start.end())]
-        constraints = re.findall(r'((?:"[^"]*"\s*)+)\(', rest)
-        yield " ".join(re.sub(r'["\s]', "", one) for one in constraints) + "\t" + text
-
-
 @pytest.fixture(scope="module")
 def statements(tmp_path_factory):
-    """Those of the self-checking programs, as test_ptx.py runs them."""
-    folder = tmp_path_factory.mktemp("headers")
-    (folder / "cuda_runtime.h").touch()
-    sources = sorted(set(PROGRAMS.glob("*.cu")) - {PROGRAMS / "partial_barrier.cu"})
-    command = ["c++", "-E", "-P", "-xc++", "-DSAMPLED", f"-I{folder}", *sources]
-    source = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return sorted(set(statements_in(source)))
+    return checked_statements(tmp_path_factory.mktemp("headers"))
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,8 @@
+# Clang's coverage guides the search. With GCC there is none, and libFuzzer only mutates its seeds.
+find_library(WEFT_LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} REQUIRED
+             PATHS ${WEFT_LLVM_HOME}/lib/clang/22/lib/linux)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fuzzer ${sources})
+set_target_properties(fuzzer PROPERTIES ${joined})
+target_include_directories(fuzzer PRIVATE ..)
+target_link_libraries(fuzzer PRIVATE weft_server weft_port_ptx ${WEFT_LIBFUZZER})

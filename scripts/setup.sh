@@ -221,7 +221,10 @@ for stage in "$@"; do
       install_debian g++-aarch64-linux-gnu qemu-user mmdebstrap
       unpack_arm_libraries
       ;;
-    peer) build_llama_cpp ;;
+    peer)
+      install_debian time
+      build_llama_cpp
+      ;;
     package) install_debian dpkg-dev file patchelf debootstrap curl git ;;
     *) say "unknown stage '$stage'; the top of this script lists them"; exit 2 ;;
   esac

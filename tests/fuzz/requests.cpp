@@ -12,6 +12,7 @@ namespace {
 EngineCore& tiny_engine() {
   static TinyModel model(32);
   static EngineCore engine = [] {
+    model.config["max_position_embeddings"] = "2048";
     model.files["chat_template.jinja"] =
         "{% if tools %}<tool_call>{\"name\": ..., \"arguments\": ...}</tool_call>{% endif %}"
         "{% for tool in tools or [] %}{{ tool.function.name }}{% endfor %}"

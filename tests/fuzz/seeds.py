@@ -32,7 +32,8 @@ def tiny_folders(scratch):
 def gguf_seeds(scratch):
     for folder in tiny_folders(scratch):
         path = convert(folder, folder / "tiny.gguf")
-        yield path.read_bytes()[: gguf.GGUFReader(path).data_offset]
+        # RoPE's factors come first, and may not be zeros.
+        yield path.read_bytes()[: gguf.GGUFReader(path).data_offset + 256]
 
 
 def safetensors_seeds(scratch):

@@ -12,8 +12,6 @@
 
 namespace weft {
 
-inline constexpr size_t kMib = size_t{1} << 20;
-
 // The members of a JSON object, each as JSON text.
 using JsonFields = std::map<std::string, std::string>;
 

@@ -2,6 +2,7 @@
 #include "engine/model_set.h"
 #include "support/expect_error.h"
 #include "support/pretend_gpu.h"
+#include "support/sizes.h"
 
 namespace weft {
 namespace {

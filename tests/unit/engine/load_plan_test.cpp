@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "engine/model_set.h"
 #include "support/expect_error.h"
+#include "support/sizes.h"
 
 namespace weft {
 namespace {

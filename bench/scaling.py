@@ -1,0 +1,109 @@
+"""What ten times the input costs, in processor time and peak memory, for each kind of input.
+
+The cost of the smallest input is taken off both. It exits with 1 if one grows more than it should.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from models import WEFT, Model
+
+MOST_GROWTH = 20
+"""A sort, or falling out of the processor's cache, may double it. A square would give 100."""
+ROUNDS = 3
+LEAST_SECONDS = 0.03
+LEAST_MEGABYTES = 4
+"""Less than these is lost in the noise."""
+
+
+@dataclass
+class Case:
+    size: int
+    write: Callable[[int], str]
+    """The text of FILE, for a size."""
+    command: str
+    file: str = "input"
+    outcome: str = ""
+    """If the input is to be refused once it has been read, part of the message."""
+
+
+def keys(count: int) -> dict[str, int]:
+    return {f"key{number}": number for number in range(count)}
+
+
+def chat(count: int) -> str:
+    turns = [{"role": role, "content": "Some words. " * 40} for role in ("user", "assistant")]
+    return json.dumps({"messages": turns * (count // 2 + 1)})
+
+
+def kernels(count: int) -> str:
+    body = "__shared__ int s[32]; if (threadIdx.x > *x) return; s[0] = 1; __syncthreads(); *x = *s;"
+    return "".join(f"__global__ void k{number}(int* x) {{ {body} }}\n" for number in range(count))
+
+
+def one_kernel(statement: str) -> Callable[[int], str]:
+    return lambda count: f"__global__ void k(int* x) {{ int a = *x;\n{statement * count}*x = a; }}"
+
+
+TOKENIZE = "weft tokenize MODEL -f FILE"
+GENERATE = "weft generate MODEL -i FILE -n 1 --max-seq-len 32"
+MIGRATE = "weft-port --to sycl --check FILE"
+BARRIER = "if (threadIdx.x > a) return; a = x[a]; __syncthreads();\n"
+PTX = 'asm("add.s32 %0, %0, 1;" : "+r"(a));\n'
+CASES = {
+    "Words": Case(100_000, lambda n: " ".join(keys(n)), TOKENIZE),
+    "Letters of one word": Case(400_000, lambda n: "abracadabra" * (n // 11), TOKENIZE),
+    "Spaces": Case(400_000, lambda n: " " * n + "x", TOKENIZE),
+    "Lines of requests": Case(200, lambda n: '{"prompt": "Hello"}\n' * n, GENERATE),
+    "Messages": Case(900, chat, GENERATE, outcome="context"),
+    "Keys of JSON": Case(100_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), GENERATE),
+    "Keys of YAML": Case(5000, lambda n: f"x-a: {keys(n)}", "weft info --config FILE"),
+    "CUDA kernels": Case(500, kernels, MIGRATE, "input.cu"),
+    "Barriers in a kernel": Case(200, one_kernel(BARRIER), MIGRATE, "input.cu"),
+    "PTX statements": Case(1000, one_kernel(PTX), MIGRATE, "input.cu"),
+}
+
+
+def cost(case: Case, size: int, model: str) -> tuple[float, float]:
+    """Seconds and megabytes: the least of several runs."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, report = Path(folder, case.file), Path(folder, "cost")
+        file.write_text(case.write(size))
+        program, *words = case.command.split()
+        words = [{"FILE": str(file), "MODEL": model}.get(word, word) for word in words]
+        # A child of Python would start with Python's peak.
+        command = ["time", "-qo", str(report), "-f", "%U %S %M", str(WEFT.with_name(program))]
+        costs = []
+        for _ in range(ROUNDS):
+            done = subprocess.run([*command, *words], capture_output=True, text=True)
+            if case.outcome not in done.stderr or (done.returncode and not case.outcome):
+                sys.exit(f"{case.command} failed at size {size}:\n{done.stderr[-2000:]}")
+            user, system, kilobytes = map(float, report.read_text().split())
+            costs.append((user + system, kilobytes / 1e3))
+    seconds, megabytes = map(min, zip(*costs, strict=True))
+    return seconds, megabytes
+
+
+def main() -> int:
+    model = str(Model("135M", "Q8_0").file())
+    print("| Input | Size | Seconds | At ten times | Megabytes | At ten times |")
+    print("|---" * 6 + "|")
+    worst = 0.0
+    for name, case in CASES.items():
+        base, small, large = (cost(case, size, model) for size in (1, case.size, 10 * case.size))
+        cells = []
+        for kind, least in enumerate((LEAST_SECONDS, LEAST_MEGABYTES)):
+            one, ten = (max(run[kind] - base[kind], 0) for run in (small, large))
+            worst = max(worst, ten / max(one, least))
+            cells += [f"{one:.3g}", f"{ten:.3g}"]
+        print(f"| {name} | {case.size:,} | {' | '.join(cells)} |", flush=True)
+    return int(worst > MOST_GROWTH)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -7,7 +7,9 @@ trap 'jobs -p | xargs -r kill; rm -rf --one-file-system "$work"' EXIT
 root=$work/root
 question='What is the capital of France?'
 
-inside() { chroot "$root" env -i PATH=/usr/sbin:/usr/bin "$@"; }
+# A program finds its own folder through /proc. Each command gets one that ends with it.
+enter=(unshare --mount-proc --root="$root" env -i PATH=/usr/sbin:/usr/bin)
+inside() { "${enter[@]}" "$@"; }
 step() { echo "package-check: $*" >&2; }
 answers() { grep Paris <<<"$("$@")"; }
 
@@ -32,7 +34,7 @@ inside DEBIAN_FRONTEND=noninteractive sh -c \
 [ "$(stat -c %s "$root/usr/bin/weft")" -lt 15000000 ]
 answers inside weft run /model -p "$question" -n 20
 
-chroot "$root" weft serve /model --port 0 2>"$work/server.log" &
+"${enter[@]}" weft serve /model --port 0 2>"$work/server.log" &
 until address=$(grep -o -m1 'http://127[0-9.:]*' "$work/server.log"); do kill -0 $! && sleep 0.2; done
 answers curl -sS --fail --retry 30 --retry-delay 1 "$address/v1/chat/completions" --json \
   "{\"messages\": [{\"role\": \"user\", \"content\": \"$question\"}], \"temperature\": 0}"

@@ -22,6 +22,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND cxx_options -Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
   # At -O2 it otherwise vectorises only loops whose length it knows.
   list(APPEND cxx_options -fvect-cost-model=dynamic)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+    # GCC 12 can drop the values of a braced list that a loop runs over, taking them for dead.
+    list(APPEND cxx_options -fno-tree-dse)
+  endif()
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 

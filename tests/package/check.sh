@@ -43,17 +43,19 @@ wait $!
 
 step "the modules and weft-port"
 inside DEBIAN_FRONTEND=noninteractive sh -c \
-  'apt-get install -qq --no-install-recommends /tmp/*.deb' >/dev/null
+  'apt-get install -qq --no-install-recommends /tmp/*.deb cmake make' >/dev/null
 inside weft-port --version
 
 consumer() {
   rm -rf "$work/consumer"
   cmake -S tests/package/consumer -B "$work/consumer" -G Ninja "$@" >/dev/null
-  cmake --build "$work/consumer" -j "$(nproc)" >/dev/null
+  cmake --build "$work/consumer" -j "$(nproc)" >&2
   answers "$work/consumer/ask" "$root/model" "$question"
 }
 step "find_package"
-consumer -DCMAKE_PREFIX_PATH="$root/usr"
+cp -r --parents tests/package/consumer examples "$root/tmp"
+inside sh -c 'cd /tmp && cmake -S tests/package/consumer -B consumer && cmake --build consumer' >&2
+answers inside /tmp/consumer/ask /model "$question"
 consumer -DCMAKE_PREFIX_PATH="$root/opt/moved"
 step "FetchContent"
 consumer -DWEFT_GIT="file://$PWD" -DWEFT_COMMIT="$(git rev-parse HEAD)" -DCMAKE_UNITY_BUILD=ON

@@ -14,9 +14,9 @@ for component in weft dev cuda; do
 done
 rm -r "$tree/lib/systemd"
 
-# The C library has to be the machine's own. Each of the others comes with its licence.
+# Each library comes with its licence.
 mkdir "$tree/lib/weft" "$tree/share/doc/weft/licences"
-ldd "$tree/bin/weft" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ { print $3 }' |
+scripts/libraries_to_pack.sh "$tree/bin/weft" |
   while read -r library; do
     cp -L "$library" "$tree/lib/weft"
     package=$(dpkg-query -S "*/$(basename "$(realpath "$library")")" | head -1 | cut -d: -f1)

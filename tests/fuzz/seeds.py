@@ -158,7 +158,7 @@ def request_seeds(_):
 def ptx_seeds(scratch):
     statements = checked_statements(scratch)
     for line in random.Random(1).sample(statements, 400):
-        yield line.replace("\\n", "\r").encode()
+        yield line.encode()
 
 
 SEEDS = {

@@ -25,9 +25,7 @@ tests/gpu/kernel_names.sh >"$bundle/kernels.txt"
 echo "Weft $(git describe --always --dirty 2>/dev/null || echo 'outside git')" \
   >"$bundle/version.txt"
 
-# The C library has to be the machine's own, and at least as new as this one.
-ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv)\.so/ { print $3 }' |
-  sort -u | xargs cp -L -t "$bundle/runtime"
+scripts/libraries_to_pack.sh "${programs[@]}" | xargs cp -L -t "$bundle/runtime"
 
 # What the model tests need that a machine with PyTorch may lack: pure Python, and a tokenizer.
 "$python" - "$bundle" <<'PYTHON'

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "ptx/lower.h"
+#include "support/ptx_line.h"
 
 namespace weft::port::ptx {
 namespace {
@@ -23,18 +24,6 @@ void print_table() {
   for (const Refusal& refusal : refusals()) {
     print_line({"refusal", refusal.words, refusal.reason, refusal.remedy});
   }
-}
-
-AsmStatement read_statement(const std::string& line) {
-  const size_t tab = line.find('\t');
-  AsmStatement statement{.text = line.substr(tab + 1)};
-  for (size_t at = 0; (at = statement.text.find("\\n", at)) != std::string::npos;) {
-    statement.text.replace(at, 2, "\n");
-  }
-  for (const std::string& constraint : split(line.substr(0, tab), ' ')) {
-    statement.operands.push_back({constraint, "x"});
-  }
-  return statement;
 }
 
 Words describe(const Lowered& lowered) {

@@ -6,11 +6,10 @@
 #include <cstring>
 
 #include "support/expect_error.h"
+#include "support/sizes.h"
 
 namespace weft {
 namespace {
-
-constexpr size_t kMib = size_t{1} << 20;
 
 enum class PageState { Unmapped, Absent, Resident };
 

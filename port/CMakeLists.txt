@@ -23,8 +23,7 @@ file(GLOB rules CONFIGURE_DEPENDS cuda/*.cpp)
 file(GLOB program CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(weft-port ${rules} ${program} ${embedded})
 # Clang's headers take most of the time, so they are read once.
-set_target_properties(weft-port PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
-  UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+set_target_properties(weft-port PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${rules} PROPERTIES UNITY_GROUP rules)
 set_source_files_properties(${program} PROPERTIES UNITY_GROUP program)
 target_compile_options(weft-port PRIVATE $<$<CONFIG:Release>:-Og>)

@@ -1,6 +1,7 @@
 // Graphs and stream capture.
 #pragma once
 
+#include "../../common/graph_types.h"
 #include "memory.h"
 #include "streams.h"
 
@@ -42,24 +43,6 @@
 #define cudaGraphNodeTypeKernel hipGraphNodeTypeKernel
 #define cudaGraphNodeTypeMemcpy hipGraphNodeTypeMemcpy
 #define cudaGraphNodeTypeMemset hipGraphNodeTypeMemset
-
-// HIP orders the fields of these two differently, which matters to a list in braces.
-struct cudaKernelNodeParams {
-  void* func;
-  dim3 gridDim, blockDim;
-  unsigned sharedMemBytes;
-  void** kernelParams;
-  void** extra;
-};
-
-struct cudaMemsetParams {
-  void* dst;
-  size_t pitch;
-  unsigned value, elementSize;
-  size_t width, height;
-};
-
-enum cudaGraphInstantiateFlags { cudaGraphInstantiateFlagAutoFreeOnLaunch = 1 };
 
 struct cudaGraphExecUpdateResultInfo {
   cudaGraphExecUpdateResult result;

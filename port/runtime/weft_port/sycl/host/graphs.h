@@ -2,6 +2,7 @@
 // the device has those. Any other is replayed by queueing its nodes one after another.
 #pragma once
 
+#include "../../common/graph_types.h"
 #include "functions.h"
 #include "pools.h"
 #include "recorded_graph.h"
@@ -26,26 +27,9 @@ enum cudaGraphExecUpdateResult {
   cudaGraphExecUpdateErrorTopologyChanged,
 };
 
-enum cudaGraphInstantiateFlags { cudaGraphInstantiateFlagAutoFreeOnLaunch = 1 };
-
 struct cudaGraphExecUpdateResultInfo {
   cudaGraphExecUpdateResult result;
   cudaGraphNode_t errorNode, errorFromNode;
-};
-
-struct cudaKernelNodeParams {
-  void* func;
-  dim3 gridDim, blockDim;
-  unsigned sharedMemBytes;
-  void** kernelParams;
-  void** extra;
-};
-
-struct cudaMemsetParams {
-  void* dst;
-  size_t pitch;
-  unsigned value, elementSize;
-  size_t width, height;
 };
 
 struct cudaHostNodeParams {

@@ -4,8 +4,9 @@ import collections
 import os
 
 import pytest
-from locations import REFUSED, smollm2_folder
+from locations import REFUSED, TEST_ALL, smollm2_folder
 from porting import NEEDS_TOOL
+from scarcity import mounted_small_disk
 
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 # On small matrices or a busy machine, the threads of torch mostly wait for one another.
@@ -14,6 +15,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("WEFT_TEST_CUDA_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
 
+LEFT_OUT = "larger repeats are left to `make test-all`"
 _figures = {}
 
 
@@ -42,10 +44,21 @@ def babbler(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def small_disk(tmp_path_factory):
+    with mounted_small_disk(tmp_path_factory.mktemp("disk")) as disk:
+        yield disk
+
+
 @pytest.fixture(scope="session")
 def record():
     """Notes a figure for the closing table, which shows the largest under each label."""
     return _note
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("thorough") and not TEST_ALL:
+        pytest.skip(LEFT_OUT)
 
 
 def pytest_sessionfinish(session):
@@ -70,6 +83,8 @@ def pytest_terminal_summary(terminalreporter):
         reason = report.longrepr[2]
         if REFUSED in reason:
             unrun[f"tests on real weights did not run: {REFUSED}"] += 1
+        elif LEFT_OUT in reason:
+            unrun[LEFT_OUT] += 1
         elif NEEDS_TOOL in reason:
             unrun[f"tests of porting did not run: {reason.partition(NEEDS_TOOL)[2]}"] += 1
     if unrun:

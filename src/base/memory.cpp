@@ -72,7 +72,8 @@ std::string format_bytes(size_t bytes) {
   const double mebibytes = static_cast<double>(bytes) / (1 << 20);
   if (mebibytes >= 1024) return fmt::format("{:.1f} GiB", mebibytes / 1024);
   if (mebibytes >= 1) return fmt::format("{:.0f} MiB", mebibytes);
-  return fmt::format("{:.0f} KiB", mebibytes * 1024);
+  if (bytes >= 1024) return fmt::format("{:.0f} KiB", mebibytes * 1024);
+  return fmt::format("{} bytes", bytes);
 }
 
 }  // namespace weft

@@ -81,6 +81,16 @@ void chat(Engine& engine, const RunOptions& options) {
   }
 }
 
+// How a file ends its lines, and the last end that `echo` or an editor adds, are not the question.
+std::string as_typed(std::string_view saved) {
+  saved = saved.substr(0, saved.find_last_not_of("\r\n") + 1);
+  std::string typed;
+  for (size_t at = 0; at < saved.size(); ++at) {
+    if (saved.substr(at, 2) != "\r\n") typed += saved[at] == '\r' ? '\n' : saved[at];
+  }
+  return typed;
+}
+
 }  // namespace
 
 int run(const Config& config, const RunOptions& options) {
@@ -95,8 +105,7 @@ int run(const Config& config, const RunOptions& options) {
   }
   std::string text = read_input(options.input);
   if (!options.raw) {
-    // The line end that `echo` or an editor adds is not part of the question.
-    if (!options.input.text) text.erase(text.find_last_not_of("\r\n") + 1);
+    if (!options.input.text) text = as_typed(text);
     if (text.empty()) fail("the prompt is empty; give one with -p TEXT, -f FILE or a pipe");
   }
   Engine engine(config);

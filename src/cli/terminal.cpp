@@ -67,9 +67,9 @@ void write_to(int descriptor, std::string_view name, std::string_view text) {
 
 void ProgressBar::show(std::string_view label, double fraction, std::string_view detail) {
   constexpr int kWidth = 20;
-  const std::string line = fmt::format("{:<26.26} [{:<{}}] {:3.0f}% {}", without_controls(label),
+  const std::string line = fmt::format("{:<26.26} [{:<{}}] {:3}% {}", without_controls(label),
                                        std::string(static_cast<int>(fraction * kWidth), '#'),
-                                       kWidth, 100 * fraction, detail);
+                                       kWidth, static_cast<int>(100 * fraction), detail);
   const int tenth = static_cast<int>(fraction * 10);
   if (isatty(STDERR_FILENO)) {
     line_is_open_ = fraction < 1;

@@ -1,4 +1,4 @@
-"""A model that cannot run, or too little memory, ends in one clear line and a failure."""
+"""A model that cannot run ends in one clear line and a failure."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import re
 import gguf
 import pytest
 import torch
-from command_line import attempt, error_of, refusal, weft
+from command_line import attempt, refusal, weft
 from gguf_converter import convert
 from safetensors.torch import load, save_file
 from tiny_models import RECIPES, edit_json, save
@@ -147,38 +147,3 @@ def test_weights_that_are_not_numbers_are_an_error_and_not_a_reply(folder):
     save_file(tensors, folder / "model.safetensors")
     assert "damaged" in run_error(folder)
     assert "damaged" in refusal("perplexity", folder, "-p", " a" * 8, "-c", 8)
-
-
-def outcome(result, answer):
-    if result.status != 0:
-        assert re.search("not enough memory|out of memory|allocate memory", error_of(result))
-        assert "download" not in result.err
-        return "refused"
-    assert result.out == answer
-    assert ("run from the file" in result.err) == (" mapped, " in result.err)
-    return "mapped" if " mapped, " in result.err else "repacked"
-
-
-# An address-space limit also counts the mapped file and the libraries.
-@pytest.mark.parametrize(
-    ("resource", "mebibytes"), [("data", range(20, 520, 25)), ("as", range(100, 900, 40))]
-)
-def test_as_memory_grows_a_model_is_refused_then_mapped_then_repacked(resource, mebibytes, smollm2):
-    command = ["run", smollm2, "--raw", *ASK, "--threads", 2]
-    answer = weft(*command).out
-    stages = ["refused", "mapped", "repacked"]
-    outcomes = [
-        outcome(attempt(*command, wrapper=["prlimit", f"--{resource}={limit << 20}"]), answer)
-        for limit in mebibytes
-    ]
-    assert outcomes == sorted(outcomes, key=stages.index), dict(
-        zip(mebibytes, outcomes, strict=True)
-    )
-    assert set(outcomes) == set(stages)
-
-
-def test_a_context_that_was_asked_for_is_never_shortened_to_fit(smollm2):
-    limit = ["prlimit", f"--data={200 << 20}"]
-    assert "warning: memory holds a context of" in weft("run", smollm2, *ASK, wrapper=limit).err
-    error = refusal("run", smollm2, *ASK, "--max-seq-len", 8192, wrapper=limit)
-    assert re.search("not enough memory.*8192 tokens.*--max-seq-len", error)

@@ -1,4 +1,4 @@
-"""`weft generate`: what a line may hold, what comes out, and the cache as a user meets it."""
+"""`weft generate`: what a line may hold, what comes out, and prefix reuse as a user meets it."""
 
 import contextlib
 import json
@@ -10,38 +10,19 @@ import subprocess
 import threading
 
 import pytest
+from batches import LONG_PROMPT, SHORT, generate, jsonl, parse, said
 from command_line import attempt, environment, refusal, weft, weft_json
 from locations import BIN
-from safetensors.torch import load_file, save_file
 from tiny_models import edit_json
 from tokenizers import Tokenizer
 
 PROMPT = "Grüße from the café"
-# Three blocks and a little more.
-LONG_PROMPT = list(range(1000, 1100))
-SHORT = ["-n", 4, "--logprobs", 0]  # Log probabilities differ if one token of the prompt does.
 ONE_BY_ONE = ["--max-batch-size", 1]
 ENDLESS = {"prompt": "a", "max_tokens": 1_000_000, "ignore_eos": True}
 
 
-def jsonl(*requests):
-    return "".join(json.dumps(request, ensure_ascii=False) + "\n" for request in requests).encode()
-
-
-def parse(text):
-    return [json.loads(line) for line in text.split("\n")[:-1]]
-
-
-def generate(model, requests, *flags, **options):
-    return parse(weft("generate", model, *SHORT, *flags, stdin=jsonl(*requests), **options).out)
-
-
 def choices(results):
     return [result["choices"] for result in results]
-
-
-def said(choice):
-    return [choice[key] for key in ["text", "tokens", "logprobs", "finish_reason"]]
 
 
 def cached(results):
@@ -370,83 +351,3 @@ def test_drafts_are_counted_and_change_no_reply(babbler):
     assert said(drafted["choices"][0]) == said(plain["choices"][0])
     assert 0 < drafted["usage"]["accepted_tokens"] <= drafted["usage"]["drafted_tokens"]
     assert (plain["usage"]["accepted_tokens"], plain["usage"]["drafted_tokens"]) == (0, 0)
-
-
-def ask(model, *flags, salt=None, **options):
-    """The cached tokens and the reply of a process of its own."""
-    [result] = generate(model, [{"prompt": LONG_PROMPT, "cache_salt": salt}], *flags, **options)
-    return result["usage"]["cached_tokens"], said(result["choices"][0])
-
-
-@pytest.fixture
-def disk(tmp_path):
-    return tmp_path / "cache"
-
-
-@pytest.mark.parametrize(
-    "flags",
-    [[], ["--kv-cache-dtype", "int8"], ["--max-attention-window", "40,2048"]],
-    ids=["plain", "int8", "windowed"],
-)
-def test_a_second_process_finds_the_prompt_on_disk(flags, babbler, disk):
-    first, reply = ask(babbler, "--disk-cache", disk, *flags)
-    second, again = ask(babbler, "--disk-cache", disk, *flags, "--threads", 1)
-    assert (first, again) == (0, reply)
-    assert second >= 96
-
-
-def test_damaged_entries_miss_and_are_written_again(babbler, disk):
-    _, reply = ask(babbler, "--disk-cache", disk)
-    for number, entry in enumerate(sorted(disk.iterdir())):
-        contents = entry.read_bytes()
-        entry.write_bytes(contents[:-1] if number % 2 else contents[:-64] + bytes(64))
-    assert ask(babbler, "--disk-cache", disk) == (0, reply)
-    tokens, again = ask(babbler, "--disk-cache", disk)
-    assert (tokens >= 96, again) == (True, reply)
-
-
-def test_any_one_damaged_entry_leaves_the_reply_right(babbler, disk):
-    _, reply = ask(babbler, "--disk-cache", disk)
-    hits = []
-    for entry in sorted(disk.iterdir()):
-        entry.write_bytes(entry.read_bytes()[:-64] + bytes(64))
-        tokens, again = ask(babbler, "--disk-cache", disk)
-        assert again == reply
-        hits.append(tokens)
-    assert sorted(hits)[:3] == [0, 32, 64]
-
-
-@pytest.mark.parametrize(
-    ("flags", "options"),
-    [
-        (["--dtype", "float32"], {}),
-        (["--kv-cache-dtype", "int8"], {}),
-        (["--quantize", "q8_0"], {}),
-        (["--max-attention-window", 40], {}),
-        ([], {"salt": "other"}),
-    ],
-    ids=["dtype", "kv-cache-dtype", "quantize", "window", "salt"],
-)
-def test_entries_made_with_other_settings_miss(flags, options, babbler, disk):
-    ask(babbler, "--disk-cache", disk)
-    assert ask(babbler, "--disk-cache", disk, *flags, **options) == ask(babbler, *flags, **options)
-
-
-def test_entries_made_by_other_kernels_miss(babbler, disk):
-    ask(babbler, "--disk-cache", disk, env={"WEFT_CPU_ISA": "portable"})
-    if "portable" in weft("run", babbler, "-p", "a", "-n", 1).err:
-        pytest.skip("this processor runs only the portable kernels")
-    assert ask(babbler, "--disk-cache", disk) == ask(babbler)
-
-
-def test_entries_miss_after_one_weight_or_one_setting_of_the_model_changes(folder, disk):
-    _, before = ask(folder, "--disk-cache", disk)
-    weights = {name: w.clone() for name, w in load_file(folder / "model.safetensors").items()}
-    weights["model.layers.0.self_attn.v_proj.weight"][17, 23] += 1
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    tuned = ask(folder)
-    assert tuned[1] != before
-    assert ask(folder, "--disk-cache", disk) == tuned
-
-    edit_json(folder / "config.json", rms_norm_eps=0.1)
-    assert ask(folder, "--disk-cache", disk) == ask(folder) != tuned

@@ -49,6 +49,15 @@ def test_a_file_or_a_pipe_gives_the_same_prompt_as_the_flag(contents, babbler, t
     assert reply(babbler, "-f", "-", stdin=contents.encode()) == expected
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"], ids=["crlf", "cr"])
+def test_only_a_raw_prompt_keeps_the_line_ends_of_its_file(end, babbler):
+    lines = ["Grüße", "", "from the café"]
+    saved, typed = end.join(lines), "\n".join(lines)
+    assert reply(babbler, stdin=saved.encode()) == reply(babbler, "-p", typed)
+    raw = reply(babbler, "--raw", stdin=saved.encode())
+    assert raw == reply(babbler, "--raw", "-p", saved) != reply(babbler, "--raw", "-p", typed)
+
+
 @pytest.mark.parametrize("mark", ["\ufeff", ""], ids=["bom", "bare"])
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_utf16_is_refused_with_the_remedy(encoding, mark, babbler, tmp_path):

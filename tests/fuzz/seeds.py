@@ -2,7 +2,6 @@
 
 import json
 import random
-import re
 
 import gguf
 import soak_requests
@@ -10,8 +9,9 @@ import tokenizer_pipelines
 from api_requests import POSTS
 from conversations import CONVERSATIONS
 from gguf_converter import convert
-from locations import DATA, LLAMA_CPP, ROOT
+from locations import LLAMA_CPP, ROOT
 from ptx_statements import checked_statements
+from snippets import SNIPPETS, as_template, must_fail
 from tiny_models import RECIPES, save
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
@@ -98,10 +98,9 @@ def tokenizer_seeds(scratch):
 def jinja_seeds(_):
     for name in ["Qwen-Qwen3-0.6B", "Qwen3-Coder", "meta-llama-Llama-3.1-8B-Instruct"]:
         yield (LLAMA_CPP / f"models/templates/{name}.jinja").read_bytes()
-    for line in (DATA / "templates/snippets.txt").read_text().splitlines():
-        if line and line[0] not in "#!" and "messages" not in line and "data" not in line:
-            source = line if re.search(r"\{[%#]|\{\{ ", line) else "{{ " + line + " }}"
-            yield source.replace("¶", "\n").encode()
+    for snippet in SNIPPETS:
+        if not must_fail(snippet) and "messages" not in snippet and "data" not in snippet:
+            yield as_template(snippet).encode()
 
 
 def tool_calls_seeds(_):

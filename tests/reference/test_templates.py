@@ -13,6 +13,7 @@ import pytest
 import tokenizers
 import transformers
 from conversations import CONVERSATIONS, MARK, WEATHER, message
+from snippets import SNIPPETS, as_template, must_fail
 
 NOW = 1_772_712_000
 SPECIAL_TOKENS = {"bos_token": "<|bos|>", "eos_token": "<|eos|>"}
@@ -105,11 +106,6 @@ def test_a_template_renders_or_fails_as_in_transformers(weft, reference, name):
     assert rendered > 0
 
 
-SNIPPETS = [
-    line
-    for line in (locations.DATA / "templates/snippets.txt").read_text().splitlines()
-    if line and not line.startswith("#")
-]
 SNIPPET_VARIABLES = {
     "text": "Grüße an 世界 😀",
     "nums": [3, 1, 2, 1],
@@ -124,12 +120,10 @@ SNIPPET_VARIABLES = {
 
 @pytest.mark.parametrize("snippet", SNIPPETS)
 def test_a_snippet_gives_what_jinja2_gives(weft, reference, snippet):
-    source = snippet.removeprefix("! ").replace("¶", "\n")
-    if not re.search(r"\{[%#]|\{\{ ", source):
-        source = "{{ " + source + " }}"
+    source = as_template(snippet)
     chat = CONVERSATIONS["plain"] | {"variables": SNIPPET_VARIABLES}
     expected = reference(source, **chat)
-    assert (expected is None) == snippet.startswith("! ")
+    assert (expected is None) == must_fail(snippet)
     actual = weft(source, **chat)
     assert actual.get("text") == expected, actual.get("error")
 

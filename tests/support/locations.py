@@ -7,6 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build" / "bin"
 DATA = ROOT / "tests" / "data"
+TEST_ALL = bool(os.environ.get("WEFT_TEST_ALL"))
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 LLAMA_CPP = Path(os.environ.get("WEFT_DEPS") or _CACHE / "weft-dev") / "llama.cpp"

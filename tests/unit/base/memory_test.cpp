@@ -84,6 +84,7 @@ TEST(Arena, AllocationsAreAlignedAndKeepApartAcrossChunks) {
 }
 
 TEST(FormatBytes, TakesTheLargestUnitThatFits) {
+  EXPECT_EQ(format_bytes(132), "132 bytes");
   EXPECT_EQ(format_bytes(3072), "3 KiB");
   EXPECT_EQ(format_bytes(258 * kMib), "258 MiB");
   EXPECT_EQ(format_bytes(1434 * kMib), "1.4 GiB");

@@ -1,6 +1,7 @@
 """What ten times the input costs, in processor time and peak memory, for each kind of input.
 
 The cost of the smallest input is taken off both. It exits with 1 if one grows more than it should.
+Arguments choose among the rows, by name.
 """
 
 import json
@@ -54,18 +55,20 @@ TOKENIZE = "weft tokenize MODEL -f FILE"
 GENERATE = "weft generate MODEL -i FILE -n 1 --max-seq-len 32"
 MIGRATE = "weft-port --to sycl --check FILE"
 BARRIER = "if (threadIdx.x > a) return; a = x[a]; __syncthreads();\n"
+BRANCH = "if (threadIdx.x > a) { a = x[a]; __syncthreads(); }\n"
 PTX = 'asm("add.s32 %0, %0, 1;" : "+r"(a));\n'
 CASES = {
     "Words": Case(100_000, lambda n: " ".join(keys(n)), TOKENIZE),
     "Letters of one word": Case(400_000, lambda n: "abracadabra" * (n // 11), TOKENIZE),
     "Spaces": Case(400_000, lambda n: " " * n + "x", TOKENIZE),
-    "Lines of requests": Case(200, lambda n: '{"prompt": "Hello"}\n' * n, GENERATE),
+    "Lines of requests": Case(400, lambda n: '{"prompt": "Hello"}\n' * n, GENERATE),
     "Messages": Case(900, chat, GENERATE, outcome="context"),
-    "Keys of JSON": Case(100_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), GENERATE),
+    "Keys of JSON": Case(200_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), GENERATE),
     "Keys of YAML": Case(5000, lambda n: f"x-a: {keys(n)}", "weft info --config FILE"),
-    "CUDA kernels": Case(500, kernels, MIGRATE, "input.cu"),
-    "Barriers in a kernel": Case(200, one_kernel(BARRIER), MIGRATE, "input.cu"),
-    "PTX statements": Case(1000, one_kernel(PTX), MIGRATE, "input.cu"),
+    "CUDA kernels": Case(1000, kernels, MIGRATE, "input.cu"),
+    "Barriers in a kernel": Case(1000, one_kernel(BARRIER), MIGRATE, "input.cu"),
+    "PTX statements": Case(3000, one_kernel(PTX), MIGRATE, "input.cu"),
+    "Branches around barriers": Case(500, one_kernel(BRANCH), MIGRATE, "input.cu"),
 }
 
 
@@ -90,11 +93,12 @@ def cost(case: Case, size: int, model: str) -> tuple[float, float]:
 
 
 def main() -> int:
-    model = str(Model("135M", "Q8_0").file())
+    model = Model("135M", "BF16").published_folder()
     print("| Input | Size | Seconds | At ten times | Megabytes | At ten times |")
     print("|---" * 6 + "|")
     worst = 0.0
-    for name, case in CASES.items():
+    for name in sys.argv[1:] or CASES:
+        case = CASES[name]
         base, small, large = (cost(case, size, model) for size in (1, case.size, 10 * case.size))
         cells = []
         for kind, least in enumerate((LEAST_SECONDS, LEAST_MEGABYTES)):

@@ -68,7 +68,9 @@ class BarrierRewriter : BodyText {
     std::string in_turn;
   };
 
-  bool waits(const clang::Stmt* statement) const { return divergence_.holds_barrier(statement); }
+  bool waits(const clang::Stmt* statement) const {
+    return divergence_.holds_barrier(statement, hoisted_);
+  }
   bool differs(const clang::Stmt* statement) const {
     return divergence_.at(statement) != Spread::Uniform;
   }
@@ -113,7 +115,8 @@ class BarrierRewriter : BodyText {
   static const clang::CallExpr* bare_call(const clang::Stmt* statement);
 
   Unit& unit_;
-  Divergence divergence_;
+  const Divergence& divergence_;
+  Divergence::Ends hoisted_;
   Callees& callees_;
   const clang::FunctionDecl* function_;
   const clang::Stmt* body_;

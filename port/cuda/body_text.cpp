@@ -10,12 +10,14 @@ const Stmt* without_attributes(const Stmt* statement) {
 }
 
 BodyText::BodyText(Unit& unit, const Stmt* body)
-    : unit_(unit), body_(body), file_(unit.written(body->getSourceRange()).file) {
+    : unit_(unit), file_(unit.written(body->getSourceRange()).file) {
   if (!file_ || file_->text[span_of(body).begin] != '{' ||
       file_->text[span_of(body).end - 1] != '}') {
     throw Obstacle{body, "comes from inside a macro"};
   }
-  edits_ = file_->edits;
+  edits_ = file_->edits.within(span_of(body));
+  for_each<DeclRefExpr>(body,
+                        [&](const DeclRefExpr* use) { names_.emplace(name_of(use->getDecl())); });
 }
 
 Span BodyText::span_of(const Stmt* statement) const {
@@ -68,21 +70,11 @@ void BodyText::substitute(const Stmt* part, std::string text) {
 }
 
 std::string BodyText::fresh_name(const std::string& wish) {
-  const auto is_taken = [&](const std::string& name) {
-    const Tokens& tokens = file_->tokens;
-    for (size_t at = 0; at < tokens.size(); ++at) {
-      if (tokens[at] == name) return true;
-    }
-    // Macros from other files may bring in more names.
-    return unit_.preprocessor.isMacroDefined(name) || any_inside(body_, [&](const Stmt* part) {
-             const auto* use = dyn_cast<DeclRefExpr>(part);
-             return use && name_of(use->getDecl()) == name;
-           });
-  };
-  std::string name = wish;
-  for (int n = 2; !names_.insert(name).second || is_taken(name); ++n)
-    name = wish + std::to_string(n);
-  return name;
+  for (int& count = tries_[wish];;) {
+    const std::string name = ++count == 1 ? wish : wish + std::to_string(count);
+    const bool is_taken = file_->tokens.has_word(name) || unit_.preprocessor.isMacroDefined(name);
+    if (!is_taken && names_.insert(name).second) return name;
+  }
 }
 
 }  // namespace weft::port

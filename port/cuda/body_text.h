@@ -37,10 +37,10 @@ class BodyText {
 
  private:
   Unit& unit_;
-  const clang::Stmt* body_;
   SourceFile* file_;
   Edits edits_;
-  std::set<std::string> names_;
+  std::set<std::string> names_;  // Those given out, and any that the body uses through a macro.
+  std::map<std::string, int> tries_;
 };
 
 }  // namespace weft::port

@@ -11,9 +11,10 @@ bool Divergence::is_barrier(const Stmt* statement) const {
   return isa<CallExpr, AsmStmt>(statement) && barriers.lookup(statement->getEndLoc());
 }
 
-bool Divergence::holds_barrier(const Stmt* statement) const {
+bool Divergence::holds_barrier(const Stmt* statement, const Ends& ignored) const {
   return any_inside(statement, [&](const Stmt* inner) {
-    return isa<Expr, AsmStmt, DeclStmt>(inner) && barriers.contains(inner->getEndLoc());
+    return isa<Expr, AsmStmt, DeclStmt>(inner) && barriers.contains(inner->getEndLoc()) &&
+           !ignored.contains(inner->getEndLoc());
   });
 }
 

@@ -11,13 +11,15 @@ enum class Spread { Uniform, Unknown, PerWarp, PerLane };
 
 // Keyed by location, so that what holds in any instantiation of a template holds in the template.
 struct Divergence {
+  using Ends = llvm::DenseSet<clang::SourceLocation>;
+
   // How the threads part at an if, switch or loop, or how far they have when they reach a return.
   Spread at(const clang::Stmt* statement) const { return spreads.lookup(statement->getBeginLoc()); }
 
   // A statement that does nothing but wait for the block.
   bool is_barrier(const clang::Stmt* statement) const;
   // Also through calls.
-  bool holds_barrier(const clang::Stmt* statement) const;
+  bool holds_barrier(const clang::Stmt* statement, const Ends& ignored = Ends()) const;
 
   llvm::DenseMap<clang::SourceLocation, Spread> spreads;
   // By where they end. True for plain barriers, false for calls that do more.

@@ -15,6 +15,12 @@ void Edits::append(Span span, const std::string& current, const std::string& mor
   if (!current.ends_with(more)) edits_[span] = current + more;
 }
 
+Edits Edits::within(Span part) const {
+  Edits result;
+  result.edits_.insert(edits_.lower_bound(part), edits_.upper_bound({part.end, part.end}));
+  return result;
+}
+
 std::string Edits::apply(std::string_view text, Span part) const {
   std::string result;
   size_t done = part.begin;
@@ -28,17 +34,25 @@ std::string Edits::apply(std::string_view text, Span part) const {
   return result.append(text.substr(done, part.end - done));
 }
 
-size_t Edits::original_offset(size_t edited) const {
-  size_t done = 0;
+Origins Edits::origins() const {
+  Origins result;
+  Origins::Change last;
   for (const auto& [span, replacement] : edits_) {
-    if (span.begin < done) continue;
-    const size_t kept = span.begin - done;
-    if (edited < kept) break;
-    if (edited < kept + replacement.size()) return span.begin;
-    edited -= kept + replacement.size();
-    done = span.end;
+    if (span.begin < last.original.end) continue;
+    const size_t begin = last.edited.end + span.begin - last.original.end;
+    last = {{begin, begin + replacement.size()}, span};
+    result.changes.push_back(last);
   }
-  return done + edited;
+  return result;
+}
+
+size_t Origins::of(size_t edited) const {
+  const auto begin_of = [](const Change& change) { return change.edited.begin; };
+  const auto next = std::ranges::upper_bound(changes, edited, {}, begin_of);
+  if (next == changes.begin()) return edited;
+  const Change& last = next[-1];
+  if (edited < last.edited.end) return last.original.begin;
+  return last.original.end + edited - last.edited.end;
 }
 
 std::string indentation_at(std::string_view text, size_t offset) {

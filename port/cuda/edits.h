@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weft::port {
 
@@ -16,6 +17,18 @@ struct Span {
   bool operator==(const Span&) const = default;
 };
 
+// Where each offset in an edited text came from.
+struct Origins {
+  struct Change {
+    Span edited;
+    Span original;
+  };
+
+  size_t of(size_t edited) const;
+
+  std::vector<Change> changes;  // In order.
+};
+
 // Replacements in a text. One that lies inside another gives way to it, so the outer one's text
 // should come from `apply`.
 class Edits {
@@ -26,11 +39,13 @@ class Edits {
   // Adds to the span's replacement, which is `current`, unless an earlier parse has.
   void append(Span span, const std::string& current, const std::string& more);
 
+  // Those that begin in `part`.
+  Edits within(Span part) const;
+
   std::string apply(std::string_view text, Span part) const;
   std::string apply(std::string_view text) const { return apply(text, {0, text.size()}); }
 
-  // Where an offset in the edited text came from.
-  size_t original_offset(size_t edited) const;
+  Origins origins() const;
 
  private:
   struct OuterFirst {

@@ -142,7 +142,7 @@ std::string BarrierRewriter::hoist_waits(const Stmt* statement, const Guard& gua
                           is_vote ? vote_under(guard, call) : call_under(guard, call),
                           margin_of(statement));
     substitute(call, name);
-    divergence_.barriers.erase(call->getEndLoc());
+    hoisted_.insert(call->getEndLoc());
   }
   return result;
 }

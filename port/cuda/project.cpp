@@ -8,13 +8,17 @@
 namespace weft::port {
 
 SourceFile::SourceFile(std::filesystem::path file_path, std::string contents)
-    : path(std::move(file_path)), text(std::move(contents)), tokens(text) {}
+    : path(std::move(file_path)), text(std::move(contents)), tokens(text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\n') line_starts_.push_back(at + 1);
+  }
+}
 
 Place SourceFile::place(size_t offset) const {
-  const std::string_view before = std::string_view(text).substr(0, offset);
-  const size_t line_start = before.rfind('\n') + 1;
-  return {path, static_cast<int>(std::ranges::count(before, '\n') + 1),
-          static_cast<int>(before.size() - line_start + 1)};
+  offset = std::min(offset, text.size());
+  const auto next = std::ranges::upper_bound(line_starts_, offset);
+  return {path, static_cast<int>(next - line_starts_.begin()),
+          static_cast<int>(offset - next[-1] + 1)};
 }
 
 bool SourceFile::is_skipped(size_t offset) const {

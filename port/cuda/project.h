@@ -55,6 +55,9 @@ struct SourceFile {
   std::vector<Span> skipped;  // By an #if.
 
   std::string migrated;
+
+ private:
+  std::vector<size_t> line_starts_{0};
 };
 
 // The files of one migration, and all that there is to say about them.

@@ -30,6 +30,7 @@ class Shuffles {
         if (!branch || llvm::none_of(jumps_from(branch->getThen()),
                                      [](const Jump& jump) { return jump.is_last; }))
           continue;
+        if (collectives_in(branch->getThen()).empty()) continue;
         for (const Stmt* later : llvm::make_range(at + 1, block->body_end())) {
           compare(branch, branch->getCond(), branch->getThen(), later);
         }

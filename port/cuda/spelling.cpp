@@ -144,6 +144,7 @@ class Speller {
   Speller(Project& project, SourceFile& file)
       : project_(project),
         file_(file),
+        origins_(file.edits.origins()),
         text_(with_whole_chevrons(file.edits.apply(file.text))),
         tokens_(text_) {}
 
@@ -164,9 +165,7 @@ class Speller {
   }
 
  private:
-  Place place(size_t index) const {
-    return file_.place(file_.edits.original_offset(tokens_[index].offset));
-  }
+  Place place(size_t index) const { return file_.place(origins_.of(tokens_[index].offset)); }
 
   bool is_code(size_t at) const {
     const size_t body = macro_body_start(tokens_, at);
@@ -174,7 +173,7 @@ class Speller {
   }
 
   void include(size_t hash) {
-    const size_t offset = file_.edits.original_offset(tokens_[hash].offset);
+    const size_t offset = origins_.of(tokens_[hash].offset);
     const size_t last = tokens_[hash + 2] == "<" ? tokens_.find(hash + 2, {">"}) : hash + 2;
     const std::string quoted = tokens_.text(hash + 2, last);
     if (file_.includes.contains(offset) || quoted.size() < 3) return;
@@ -212,8 +211,8 @@ class Speller {
   // The parses have wrapped every body that they saw.
   void check_kernel(size_t keyword) {
     const size_t body = tokens_.find(keyword, {"{", ";"});
-    if (!file_.is_skipped(file_.edits.original_offset(tokens_[keyword].offset)) ||
-        tokens_[body] != "{" || tokens_[body + 1].text.starts_with("WEFT_KERNEL"))
+    if (!file_.is_skipped(origins_.of(tokens_[keyword].offset)) || tokens_[body] != "{" ||
+        tokens_[body + 1].text.starts_with("WEFT_KERNEL"))
       return;
     project_.report(place(keyword),
                     {Severity::Warning, "skipped",
@@ -238,6 +237,7 @@ class Speller {
 
   Project& project_;
   const SourceFile& file_;
+  const Origins origins_;
   const std::string text_;
   const Tokens tokens_;
   Edits edits_;

@@ -12,14 +12,20 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Most of the time that a file takes goes to its headers, so each folder's files are joined.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
 
 # The compiler may not fuse a multiply and an add by itself: where it does so depends on inlining
 # and unrolling, and logits must not.
 set(cxx_options -Wall -Wextra -Wshadow -ffp-contract=off)
+# A designated initialiser leaves the other fields at their defaults on purpose.
+list(APPEND cxx_options -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 reports these inside std::string, std::variant and std::optional, wrongly, and
-  # reports the fields that a designated initialiser leaves at their defaults.
-  list(APPEND cxx_options -Wno-restrict -Wno-maybe-uninitialized -Wno-missing-field-initializers)
+  # GCC 12 reports these inside std::string, std::variant and std::optional, wrongly.
+  list(APPEND cxx_options -Wno-restrict -Wno-maybe-uninitialized)
   # At -O2 it otherwise vectorises only loops whose length it knows.
   list(APPEND cxx_options -fvect-cost-model=dynamic)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

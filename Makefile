@@ -12,13 +12,13 @@ OWN_GPUS := $(sort $(shell nvidia-smi --query-gpu=compute_cap --format=csv,nohea
 	awk '/^[0-9.]+$$/ && $$1 >= 8 { print $$1 * 10 ($$1 == 9 ? "a" : "") "-real" }'))
 USES_GPU := $(and $(HAS_NVCC),$(OWN_GPUS))
 PROGRAM := weft $(if $(USES_GPU),weft-cuda)
-# What the tests, the bundle and the packages are built for.
+# What CI, the bundle and the packages are built for.
 GPUS ?= $(sort 80-real 89-real 90a-real 120-real $(OWN_GPUS))
 for_gpus = -DWEFT_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES='$(subst $() ,;,$(1))'
-ALL_GPUS := $(call for_gpus,$(GPUS)) -DWEFT_HIP_ARCHITECTURES='gfx90a;gfx1030'
+ALL_GPUS = $(call for_gpus,$(GPUS)) -DWEFT_HIP_ARCHITECTURES='gfx90a;gfx1030'
 
 .PHONY: build run test lint unit-test python-test bench soak format clean test-setup race-build
-.PHONY: release-setup gpu-bundle gpu-check
+.PHONY: scaling references release-setup gpu-bundle gpu-check
 .NOTPARALLEL:
 
 build:
@@ -32,19 +32,31 @@ run: build
 	@if [ -t 0 ] && [ -t 1 ]; then build/bin/weft run $(MODEL); \
 	else build/bin/weft run $(MODEL) -p 'What is the capital of France?' -n 200; fi
 
-test: unit-test python-test lint
+# The second job installs the references and lints, in the time that the first leaves idle.
+test:
+	@scripts/setup.sh build test
+	@printf '%s\n' 'unit-test python-test' lint | xargs -L 1 -P 2 $(MAKE) --no-print-directory
+
+references:
+	@scripts/setup.sh build references
 
 release-setup:
 	@scripts/setup.sh build test
-	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON $(ALL_GPUS) >/dev/null
+	@cmake --preset release --log-level=WARNING -DWEFT_BUILD_TESTS=ON $(ALL_GPUS) \
+		-DWEFT_SKIPPED_TESTS='$(SKIPPED)' >/dev/null
 
+# WEFT_TEST_ALL=1, as in CI, adds the slow repeats that docs/architecture.md lists.
+ifndef WEFT_TEST_ALL
+test-setup: GPUS = $(sort 90a-real $(OWN_GPUS))
+test-setup: SKIPPED = base;cache;config;formats;grammar;http;model;sampling;text
+endif
 test-setup: release-setup
 	@cmake --preset sanitize --log-level=WARNING >/dev/null
 
 # Once as shipped, and once under ASan and UBSan.
 unit-test: test-setup
 	$(BUILD) --target weft_tests
-	ctest --test-dir build --output-on-failure --no-tests=error
+	ctest --test-dir build --output-on-failure --no-tests=error -j $(shell nproc)
 	cmake --build build/sanitize -j $(shell nproc) --target weft_tests
 	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(shell nproc)
 
@@ -70,15 +82,15 @@ hip sycl: build
 		-DWEFT_HIP_ARCHITECTURES='$(subst $() ,;,$(AMD_GPUS))' >&2
 	@$(BUILD) --target weft-$@ >&2
 
-python-test: test-setup race-build
+python-test: test-setup $(if $(WEFT_TEST_ALL),race-build) references
 	cmake --build build/sanitize -j $(shell nproc) --target fuzzer
 	$(BUILD)
-	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 8 --dist loadfile
+	$(PYTHON) -m pytest -n $(shell nproc) --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 
 # A guided search of SECONDS for each parser. ARGS goes to pytest, as in ARGS='-k jinja'.
 .PHONY: fuzz arm-check
 fuzz: SECONDS ?= 600
-fuzz: release-setup
+fuzz: release-setup references
 	@cmake --preset fuzz --log-level=WARNING >/dev/null
 	cmake --build build/fuzz -j $(shell nproc) --target fuzzer
 	WEFT_FUZZ_SECONDS=$(SECONDS) $(PYTHON) -m pytest -n $(shell nproc) tests/fuzz $(ARGS)
@@ -89,19 +101,24 @@ arm-check:
 	cmake --build build/arm -j $(shell nproc) --target backend_test engine_test
 	ctest --test-dir build/arm --output-on-failure --no-tests=error -j 2 -R '^(backend|engine)$$'
 
-lint: test-setup
+lint: references
+	@scripts/setup.sh test
 	scripts/lint.sh
 
-format: test-setup
+format: references
+	@scripts/setup.sh test
 	scripts/lint.sh --format
 
-bench: release-setup
+bench: release-setup references
 	@scripts/setup.sh peer
 	$(BUILD) --target weft logits_probe gpu_bench
 	$(PYTHON) bench/compare.py $(ARGS)
 
-soak: build
-	@scripts/setup.sh test
+scaling: build port
+	@scripts/setup.sh scaling
+	python3 bench/scaling.py $(ARGS)
+
+soak: build references
 	$(PYTHON) bench/soak.py --model $(MODEL) $(ARGS)
 
 .PHONY: package package-check
@@ -117,7 +134,7 @@ package-check: package
 	tests/package/check.sh
 
 PACKED := build/gpu-bundle.tar.gz
-gpu-bundle: release-setup
+gpu-bundle: release-setup references
 	$(BUILD) --target weft weft-cuda gpu_cuda_test gpu_bench logits_probe replies_probe ptx_originals
 	@tests/gpu/pack.sh $(PACKED)
 

@@ -6,14 +6,17 @@ import functools
 import json
 import os
 import re
+import shutil
 import struct
 import subprocess
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from build_cache import kept
+
 LISTER = Path(__file__).resolve().parents[1] / "build/bin/opencl_programs"
+LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
 HEAD_SIZES = [64, 80, 96, 128, 256, 512]
 # The driver defines these for a real device, and this version of ocloc does not.
 DPAS_EXTENSIONS = [
@@ -79,17 +82,20 @@ def build(gpu: str, source: str, options: str) -> dict[str, Assembly]:
     """By kernel."""
     if gpu != "tgllp":
         options += "".join(f" -Dcl_intel_{name}" for name in DPAS_EXTENSIONS)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+
+    def make(folder: Path) -> None:
         (folder / "k.cl").write_text(source)
         # Its disassembler looks for the library under a name that Debian does not install.
-        for library in Path("/usr/lib/x86_64-linux-gnu").glob("libiga64.so.1"):
+        for library in LIBRARIES.glob("libiga64.so.1"):
             (folder / "libiga64.so").symlink_to(library)
         ocloc(folder, "compile", "-file", "k.cl", "-device", gpu, "-options", options,
               "-output", "k", "-output_no_suffix")  # fmt: skip
         binary = next(file for file in ["k", "k.bin"] if (folder / file).exists())
         ocloc(folder, "disasm", "-file", binary, "-device", gpu, "-dump", "out")
-        return read_dump(folder / "out")
+
+    back_end = [library.resolve() for library in LIBRARIES.glob("libigc.so.*")]
+    inputs = (sorted(back_end), gpu, source, options)
+    return read_dump(kept(shutil.which("ocloc") or "ocloc", inputs, make) / "out")
 
 
 def read_dump(folder: Path) -> dict[str, Assembly]:

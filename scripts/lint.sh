@@ -18,14 +18,27 @@ find_formatted | xargs -0 clang-format-22 --dry-run --Werror
 "$tools/ruff" format --check
 "$tools/ruff" check
 "$tools/mypy"
-cmake --preset lint --log-level=WARNING >/dev/null
-tidy=(clang-tidy-22 --quiet --extra-arg=-w)
+cmake --fresh --preset lint --log-level=WARNING >/dev/null
+
+# clang-tidy takes minutes, so it is spared a tree that it has passed.
+tree=$({
+  clang-tidy-22 --version
+  find_formatted | sort -z |
+    xargs -0 sha256sum .clang-tidy scripts/lint.sh build/lint/compile_commands.json
+} | sha256sum)
+if [ "$(cat build/lint/passed 2>/dev/null)" = "$tree" ]; then
+  echo "lint: clean, and the C++ is unchanged"
+  exit
+fi
+tidy=(nice -n 19 clang-tidy-22 --quiet --extra-arg=-w)
+# Files that the build joins are checked together, so that their headers are read once.
+mapfile -t joined < <(grep -oP '"file": "\K[^"]*/Unity/[^"]*' build/lint/compile_commands.json)
 {
-  # weft-port's files are joined in every build, so that Clang's headers are read once.
-  grep -oP '"file": "\K[^"]*/port/[^"]*/Unity/[^"]*' build/lint/compile_commands.json |
-    xargs -d '\n' printf '%s\0'
-  find include src tests examples bench -name '*.cpp' -not -path 'tests/port/hip/*' -print0
-} | xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p build/lint
+  printf '%s\n' "${joined[@]}"
+  find "$PWD"/{src,port/{cli,cuda,ptx},tests,examples,bench} -name '*.cpp' -not -path '*/port/hip/*' |
+    grep -vxFf <(grep -ohP '^#include "\K[^"]*' "${joined[@]}")
+} | xargs -d '\n' -n 1 -P "$(nproc)" "${tidy[@]}" -p build/lint
 # Their tests build these, on the runtime's headers.
 "${tidy[@]}" tests/port/hip/*.cpp -- -std=c++20 -isystem port/runtime -DWEFT_PORT_WARP_SIZE=32
+echo "$tree" >build/lint/passed
 echo "lint: clean"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for each stage named: build, port, hip, sycl, test, peer, package, arm.
-# It is safe to repeat.
+# Installs what is missing for each stage named: build, port, hip, sycl, test, references, peer,
+# scaling, package, arm. It is safe to repeat.
 # Companions live outside the checkout, in WEFT_DEPS, so that every clone shares them.
 set -euo pipefail
 
@@ -55,7 +55,7 @@ install_python() {
   is_current "$deps/venv" "$pins" && return
   say "installing the Python references and linters in $deps/venv"
   /usr/bin/python3 -m venv "$deps/venv"
-  xargs "$deps/venv/bin/pip" install --quiet <<<"$pins" >&2
+  xargs "$deps/venv/bin/pip" install --quiet --no-compile <<<"$pins" >&2
   echo "$pins" >"$deps/venv/.stamp"
 }
 
@@ -145,6 +145,15 @@ unpack_source() {
   echo "$sha256" >"$folder/.stamp"
 }
 
+# `make test` asks for them twice at once. The lock ends with the shell.
+install_references() {
+  mkdir -p "$deps"
+  exec 9<"$deps"
+  flock 9
+  install_python
+  unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
+}
+
 build_xgrammar() {
   # Its own choice, -O3 with link-time optimisation, would take most of the first build.
   local build=$deps/xgrammar/build flags="-O1 -fno-lto -w"
@@ -210,13 +219,11 @@ for stage in "$@"; do
     hip) command -v hipcc /opt/rocm/bin/hipcc >/dev/null || install_debian "${hip_packages[@]}" ;;
     sycl) install_sycl ;;
     test)
-      install_debian "${port_packages[@]}"
-      install_debian "${test_packages[@]}" "${hip_packages[@]}"
-      install_python
+      install_debian "${port_packages[@]}" "${test_packages[@]}" "${hip_packages[@]}"
       install_cuda
       install_sycl
-      unpack_source llama-cpp-python /vendor/llama.cpp llama.cpp
       ;;
+    references) (install_references) ;;
     arm)
       install_debian g++-aarch64-linux-gnu qemu-user mmdebstrap
       unpack_arm_libraries
@@ -225,6 +232,7 @@ for stage in "$@"; do
       install_debian time
       build_llama_cpp
       ;;
+    scaling) install_debian time ;;
     package) install_debian dpkg-dev file patchelf debootstrap curl git ;;
     *) say "unknown stage '$stage'; the top of this script lists them"; exit 2 ;;
   esac

@@ -15,7 +15,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("WEFT_TEST_CUDA_DEVICES", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = os.environ["HIP_VISIBLE_DEVICES"] = ""
 
-LEFT_OUT = "larger repeats are left to `make test-all`"
+LEFT_OUT = "slow repeats did not run: WEFT_TEST_ALL=1 adds them"
 _figures = {}
 
 
@@ -54,6 +54,11 @@ def small_disk(tmp_path_factory):
 def record():
     """Notes a figure for the closing table, which shows the largest under each label."""
     return _note
+
+
+def pytest_collection_modifyitems(items):
+    """The slow folders first, so that the workers end together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("gpu", "port", "reference"))
 
 
 def pytest_runtest_setup(item):

@@ -11,4 +11,4 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates curl bzip2 git make
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2  # For the SYCL compiler.
-      - run: PATH=$(dirname "$MAMBA_EXE"):$PATH make test
+      - run: PATH="$(dirname "$MAMBA_EXE"):$PATH" WEFT_TEST_ALL=1 make test

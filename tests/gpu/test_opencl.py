@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from gpus import OPENCL_GPUS, POCL, OpenClDevice
 from locations import BIN
+from test_sycl import FEWER_SHAPES
 
 pytestmark = pytest.mark.skipif(not OPENCL_GPUS, reason="WEFT_TEST_GPUS leaves OpenCL out")
 
@@ -44,9 +45,14 @@ def test_the_matrix_step_the_choice_of_path_and_the_program_cache():
     kernels_that_pass(POCL, "", ["OpenClCompiler.*"])
 
 
-@pytest.mark.parametrize("lanes", [8, 16])
+@pytest.mark.parametrize("lanes", [8, pytest.param(16, marks=pytest.mark.thorough)])
 def test_the_whole_suite_passes_with_emulated_dpas(lanes):
     assert kernels_that_pass(INTEL, f"/emulated{lanes}") == ALWAYS | ATTENTION | {"product.tiled"}
+
+
+def test_every_kernel_passes_at_16_lanes():
+    ran = kernels_that_pass(INTEL, "/emulated16", [f"*.{name}" for name in FEWER_SHAPES])
+    assert ran == ALWAYS | ATTENTION | {"product.tiled"}
 
 
 def test_the_whole_suite_passes_on_pocl_with_the_plain_path():

@@ -8,6 +8,7 @@ from opencl_assembly import HEAD_SIZES, build, compiled, count, programs
 from porting import need
 
 LOCAL_BYTES = {"dg2": 64 << 10, "pvc": 128 << 10, "tgllp": 64 << 10}
+WITH_DPAS = ["dg2", pytest.param("pvc", marks=pytest.mark.thorough)]
 FORMATS = ["BF16", "F16", "Q8_0", "Q4_0", "Q4_K", "Q6_K", "MXFP4"]
 
 
@@ -25,7 +26,7 @@ def fitting(gpu, name):
     return kernels
 
 
-@pytest.mark.parametrize("gpu", ["dg2", "pvc"])
+@pytest.mark.parametrize("gpu", WITH_DPAS)
 @pytest.mark.parametrize("head", HEAD_SIZES)
 def test_attention_has_every_step_of_a_tile_as_dpas_in_its_loop_and_spills_nothing(gpu, head):
     others = ["prefill {} bf16", "prefill {} int8", "decode {} int8"] if head in (128, 512) else []
@@ -41,12 +42,12 @@ def test_attention_has_every_step_of_a_tile_as_dpas_in_its_loop_and_spills_nothi
         assert kernel.local_bytes == pytest.approx(tile["local_bytes"], abs=64)
 
 
-@pytest.mark.parametrize("gpu", ["dg2", "pvc"])
+@pytest.mark.parametrize("gpu", WITH_DPAS)
 def test_a_soft_cap_spills_nothing(gpu):
     fitting(gpu, "prefill 256 f16 capped")
 
 
-@pytest.mark.parametrize("gpu", ["dg2", "pvc"])
+@pytest.mark.parametrize("gpu", WITH_DPAS)
 @pytest.mark.parametrize("name", FORMATS)
 def test_large_products_run_on_dpas(gpu, name):
     assert count(fitting(gpu, f"product {name} many")["tiled"].inner_loop("dpas"), "dpas") >= 32

@@ -5,8 +5,9 @@ import re
 import subprocess
 
 import pytest
-from gpus import SYCL_CPU, SYCL_UNOPTIMISED, need_module
+from gpus import SYCL_CPU, need_module
 from locations import BIN, ROOT
+from porting import SYCL_UNOPTIMISED
 
 HOPPER = {"attend.warpgroup", "product.warpgroup"}
 TENSOR_CORES = {"attend.decode", "attend.prefill"} | {
@@ -60,15 +61,16 @@ def portable_kernels():
 
 
 def test_the_whole_suite_passes_at_32_lanes_with_tensor_core_kernels(portable_kernels):
-    assert kernels_that_pass("*/warp32") == portable_kernels
+    assert kernels_that_pass("*/warp32", "GpuSettings.*") == portable_kernels
 
 
+@pytest.mark.thorough
 def test_the_whole_suite_passes_at_32_lanes_with_plain_kernels(portable_kernels):
-    assert kernels_that_pass("*/plain32", "GpuSettings.*") == portable_kernels - TENSOR_CORES
+    assert kernels_that_pass("*/plain32") == portable_kernels - TENSOR_CORES
 
 
-@pytest.mark.parametrize("lanes", [16, 64])
-def test_every_plain_kernel_passes_at_other_widths(lanes, portable_kernels):
+@pytest.mark.parametrize("lanes", [16, 32, 64])
+def test_every_plain_kernel_passes_at_each_width(lanes, portable_kernels):
     patterns = [f"*.{name}/plain{lanes}" for name in FEWER_SHAPES]
     assert kernels_that_pass(*patterns) == portable_kernels - TENSOR_CORES
 

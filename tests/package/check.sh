@@ -57,6 +57,6 @@ cp -r --parents tests/package/consumer examples "$root/tmp"
 inside sh -c 'cd /tmp && cmake -S tests/package/consumer -B consumer && cmake --build consumer' >&2
 answers inside /tmp/consumer/ask /model "$question"
 consumer -DCMAKE_PREFIX_PATH="$root/opt/moved"
-step "FetchContent"
-consumer -DWEFT_GIT="file://$PWD" -DWEFT_COMMIT="$(git rev-parse HEAD)" -DCMAKE_UNITY_BUILD=ON
+step "FetchContent, with each file compiled alone, which shows a missing include"
+consumer -DWEFT_GIT="file://$PWD" -DWEFT_COMMIT="$(git rev-parse HEAD)" -DCMAKE_UNITY_BUILD=OFF
 step "passed"

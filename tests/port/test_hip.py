@@ -46,6 +46,7 @@ def disassemble(program, architecture):
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
 
 
+@pytest.mark.thorough
 def test_the_cuda_programs_link_for_both_wavefront_widths(tmp_path):
     sources = sorted((HERE / "cuda").glob("*.cu"))
     folder = built(tmp_path, *sources)

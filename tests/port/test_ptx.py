@@ -1,7 +1,8 @@
 """The self-checking programs of ptx/, migrated: they run on SYCL, and compile as HIP.
 
 Most of a compiler's time goes to the targets' headers, so the programs are joined in one file, and
-the atomics are sampled. With WEFT_TEST_EVERY_PTX_FORM=1 they are not.
+the atomics are sampled. With WEFT_TEST_EVERY_PTX_FORM=1 they are not. Only with WEFT_TEST_ALL=1
+does the SYCL driver optimise them.
 """
 
 import os
@@ -9,7 +10,8 @@ import re
 from pathlib import Path
 
 import pytest
-from porting import build, diagnose, migrate, run
+from locations import ROOT, TEST_ALL
+from porting import SYCL_UNOPTIMISED, build, diagnose, migrate, run
 from test_hip import ARCHITECTURES, disassemble
 from test_rules import check_marks
 
@@ -29,12 +31,15 @@ def join(folder, names, more=""):
     lines.append("int main(int argc, char** argv) {")
     call = 'if (std::strcmp(argv[1], "{0}") == 0) return ptx_{0}::main(argc - 1, argv + 1);'
     lines += [*map(call.format, names), "return 2;", "}", more]
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "joined.cu").write_text("\n".join(lines))
     return folder / "joined.cu"
 
 
 def built(target, folder, more="", *cmake_options):
-    migrate(target, folder / "out", join(folder, NAMES, more), "--", f"-I{PROGRAMS}", *FLAGS)
+    # The source's path is part of the output, which is built again only if it differs.
+    source = join(ROOT / "build/joined-ptx" / target, NAMES, more)
+    migrate(target, folder / "out", source, "--", f"-I{PROGRAMS}", *FLAGS)
     return build(target, folder / "out", *cmake_options) / "joined"
 
 
@@ -45,7 +50,8 @@ def on_sycl(tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_program_passes_on_sycl(on_sycl, name):
-    assert re.search(r": [1-9]\d* forms checked with \d+ assertions, 0 failed", run(on_sycl, name))
+    report = run(on_sycl, name, env={} if TEST_ALL else SYCL_UNOPTIMISED)
+    assert re.search(r": [1-9]\d* forms checked with \d+ assertions, 0 failed", report)
 
 
 # What the code for each form must hold, in this order.
@@ -110,6 +116,7 @@ def on_hip(tmp_path_factory):
     return {architecture: disassemble(program, architecture) for architecture in ARCHITECTURES}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_programs_compile_as_hip_with_atomic_instructions(on_hip, architecture):
     kernels = on_hip[architecture]
@@ -119,12 +126,14 @@ def test_the_programs_compile_as_hip_with_atomic_instructions(on_hip, architectu
     assert atomic and all("_atomic_" in code for code in atomic)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_each_kind_of_red_and_atom_is_the_matching_amd_instruction(on_hip, architecture):
     for form, pattern in MACHINE_CODE.items():
         assert re.search(pattern, on_hip[architecture][kernel_name(form)], re.DOTALL), form
 
 
+@pytest.mark.thorough
 def test_order_and_scope_reach_the_machine_code(on_hip):
     def cache_controls(form):
         code = on_hip["gfx90a"][kernel_name(form)]

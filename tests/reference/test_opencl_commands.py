@@ -13,7 +13,10 @@ from gpus import OPENCL_GPUS, POCL, OpenClDevice
 pytestmark = pytest.mark.skipif(not OPENCL_GPUS, reason="WEFT_TEST_GPUS leaves OpenCL out")
 
 INTEL = OpenClDevice("opencl", 16)
-AS_FOR_A_USER = [replace(device, optimised=True) for device in (INTEL, POCL)]
+AS_FOR_A_USER = [
+    pytest.param(replace(INTEL, optimised=True), marks=pytest.mark.thorough),
+    replace(POCL, optimised=True),
+]
 SHORT = ["--backend", "opencl", "--raw", "-p", "one two three", "-n", 3, "--temperature", 0]
 
 

@@ -4,21 +4,31 @@ import re
 
 import pytest
 from against_cpu import LIMIT, check_answer, teacher_forced_distance
-from command_line import attempt, error_of, refusal
+from command_line import attempt, error_of, refusal, weft
 from gpus import SYCL, SYCL_GPUS
 
 pytestmark = pytest.mark.skipif(not SYCL_GPUS, reason="WEFT_TEST_GPUS leaves SYCL out")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("split", [{}, {"gpu_layers": 10}], ids=["whole", "split"])
 def test_teacher_forced_logits_of_smollm2_are_those_of_the_cpu(split, smollm2, record):
     distance = teacher_forced_distance(SYCL, smollm2, **split)
     assert record(f"KL from the CPU, SmolLM2-135M, {SYCL}", distance) < LIMIT
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("split", [[], ["--gpu-layers", 10]], ids=["whole", "split"])
 def test_smollm2_answers(split, smollm2):
     assert ("; and cpu" in check_answer(SYCL, smollm2, *split)) == bool(split)
+
+
+def test_a_tiny_model_answers_as_on_the_cpu(babbler):
+    flags = ["--raw", "-p", "one two three", "-n", 3, "--temperature", 0, "--speculate", "off"]
+    flags += ["--max-num-tokens", 32]
+    result = weft("run", babbler, "--backend", "sycl", *flags, env=SYCL.environment)
+    SYCL.assert_ran(result.err)
+    assert result.out == weft("run", babbler, "--backend", "cpu", *flags).out
 
 
 def test_auto_never_takes_the_cpu_device():

@@ -42,6 +42,7 @@ def test_mixed_requests_cause_no_failure_and_no_leak(model):
     soak(model, "--requests", 1000, "--threads", 1)
 
 
+@pytest.mark.thorough
 def test_mixed_requests_cause_no_data_race(model):
     """A race that the sanitizer sees becomes the server's exit status."""
     soak(model, "--race", "--requests", 200, "--threads", 2)

@@ -12,26 +12,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from locations import BIN
+from porting import SYCL_CACHE, SYCL_UNOPTIMISED, compiler, need
 
 # conftest.py hides the GPU, so that "auto" is the CPU in every other test.
 SHOWN = {"CUDA_VISIBLE_DEVICES": os.environ.get("WEFT_TEST_CUDA_DEVICES", "0")}
 
-# SYCL compiles a kernel at its first launch, and the tests share what it has compiled.
-SYCL_CPU = {
-    "ONEAPI_DEVICE_SELECTOR": "opencl:cpu",
-    "SYCL_CACHE_PERSISTENT": "1",
-    "SYCL_CACHE_DIR": str(BIN.parent / "sycl-cache"),
-}
-# Optimising a kernel takes that device far longer than a test runs it.
-SYCL_UNOPTIMISED = {
-    "SYCL_PROGRAM_COMPILE_OPTIONS": "-cl-opt-disable",
-    "CL_CONFIG_CPU_O0_VECTORIZATION": "1",
-}
+SYCL_CPU = SYCL_CACHE | {"ONEAPI_DEVICE_SELECTOR": "opencl:cpu"}
 
 
 def need_module(name):
-    from porting import need  # A GPU bundle has no weft-port.
-
     module = BIN.parent / "lib" / f"libweft-{name}.so"
     need(module.exists(), f"{module.name} is not built; `make test` builds it")
     return module
@@ -103,8 +92,6 @@ class OpenClDevice(Gpu):
 
     @property
     def environment(self):
-        from porting import compiler, need
-
         need_module("opencl")
         if self.path == "plain":
             driver = Path("/etc/OpenCL/vendors/pocl.icd")

@@ -12,6 +12,13 @@ from locations import BIN, LLAMA_CPP
 WEFT_PORT = Path(os.environ.get("WEFT_PORT_PROGRAM") or BIN / "weft-port")
 DEPS = LLAMA_CPP.parent
 NEEDS_TOOL = "a tool for porting is missing: "
+# SYCL compiles a kernel at its first launch, and the tests share what it has compiled.
+SYCL_CACHE = {"SYCL_CACHE_PERSISTENT": "1", "SYCL_CACHE_DIR": str(BIN.parent / "sycl-cache")}
+# Optimising a kernel takes the CPU device far longer than a test runs it.
+SYCL_UNOPTIMISED = {
+    "SYCL_PROGRAM_COMPILE_OPTIONS": "-cl-opt-disable",
+    "CL_CONFIG_CPU_O0_VECTORIZATION": "1",
+}
 
 
 def need(found, remedy):
@@ -56,12 +63,24 @@ def diagnose(target, *arguments):
 
 def build(target, out, *cmake_options):
     """Builds an output folder as its CMakeLists.txt says, and returns where the programs are."""
-    folder = Path(out) / "build"
+    from build_cache import kept  # A GPU bundle has none.
+
     choice = f"-DCMAKE_CXX_COMPILER={compiler(target)}"
-    for step in (["-S", out, "-B", folder, "-GNinja", choice, *cmake_options], ["--build", folder]):
-        done = subprocess.run(["cmake", *step], capture_output=True, text=True, errors="replace")
-        assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
-    return folder
+
+    def make(folder):
+        for step in (
+            ["-S", out, "-B", folder, "-GNinja", choice, *cmake_options],
+            ["--build", folder],
+        ):
+            done = subprocess.run(
+                ["cmake", *step], capture_output=True, text=True, errors="replace"
+            )
+            assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
+
+    # The folder holds a copy of the runtime, and of every header that is not the system's.
+    files = sorted(path for path in out.rglob("*") if path.is_file())
+    sources = [(path.relative_to(out), path.read_bytes()) for path in files]
+    return kept(compiler(target), (sources, cmake_options), make)
 
 
 def run(program, *arguments, timeout=300, env=None):
@@ -71,7 +90,7 @@ def run(program, *arguments, timeout=300, env=None):
         capture_output=True,
         text=True,
         timeout=timeout,
-        env=os.environ | (env or {}),
+        env=os.environ | SYCL_CACHE | (env or {}),
     )
     assert done.returncode == 0, (done.stdout + done.stderr)[-6000:]
     return done.stdout

@@ -56,9 +56,9 @@ test-setup: release-setup
 # Once as shipped, and once under ASan and UBSan.
 unit-test: test-setup
 	$(BUILD) --target weft_tests
-	ctest --test-dir build --output-on-failure --no-tests=error -j $(shell nproc)
 	cmake --build build/sanitize -j $(shell nproc) --target weft_tests
-	ctest --test-dir build/sanitize --output-on-failure --no-tests=error -j $(shell nproc)
+	printf '%s\n' build build/sanitize | xargs -n 1 -P 2 \
+		ctest --output-on-failure --no-tests=error -j $(shell nproc) --test-dir
 
 # The program alone, under ThreadSanitizer, for the short soak.
 race-build: test-setup

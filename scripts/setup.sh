@@ -15,7 +15,7 @@ build_packages=(
 )
 test_packages=(
   libgtest-dev libgmock-dev clang-format-22 clang-tidy-22 openssl chromium chromium-driver
-  libboost-context1.81-dev pocl-opencl-icd intel-opencl-icd libclang-rt-22-dev qemu-user
+  libboost-context1.81-dev pocl-opencl-icd intel-opencl-icd libclang-rt-22-dev qemu-user curl
 )
 hip_packages=(hipcc libamdhip64-dev rocm-device-libs)
 port_packages=(clang-22 libclang-22-dev libclang-cpp22-dev llvm-22-dev)

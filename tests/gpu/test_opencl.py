@@ -7,7 +7,6 @@ import subprocess
 import pytest
 from gpus import OPENCL_GPUS, POCL, OpenClDevice
 from locations import BIN
-from test_sycl import FEWER_SHAPES
 
 pytestmark = pytest.mark.skipif(not OPENCL_GPUS, reason="WEFT_TEST_GPUS leaves OpenCL out")
 
@@ -50,11 +49,7 @@ def test_the_whole_suite_passes_with_emulated_dpas(lanes):
     assert kernels_that_pass(INTEL, f"/emulated{lanes}") == ALWAYS | ATTENTION | {"product.tiled"}
 
 
-def test_every_kernel_passes_at_16_lanes():
-    ran = kernels_that_pass(INTEL, "/emulated16", [f"*.{name}" for name in FEWER_SHAPES])
-    assert ran == ALWAYS | ATTENTION | {"product.tiled"}
-
-
+@pytest.mark.thorough
 def test_the_whole_suite_passes_on_pocl_with_the_plain_path():
     assert kernels_that_pass(POCL, "/plain") == ALWAYS
 

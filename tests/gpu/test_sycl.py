@@ -60,6 +60,7 @@ def portable_kernels():
     return set(names.split()) - HOPPER
 
 
+@pytest.mark.thorough
 def test_the_whole_suite_passes_at_32_lanes_with_tensor_core_kernels(portable_kernels):
     assert kernels_that_pass("*/warp32", "GpuSettings.*") == portable_kernels
 

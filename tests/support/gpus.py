@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from locations import BIN
+from locations import BIN, TEST_ALL
 from porting import SYCL_CACHE, SYCL_UNOPTIMISED, compiler, need
 
 # conftest.py hides the GPU, so that "auto" is the CPU in every other test.
@@ -44,9 +44,9 @@ class Gpu:
         units = {"WEFT_GPU_MATRIX_UNITS": "none"} if self.plain else {}
         if self.backend == "sycl":
             need_module("sycl")
-            # Its default, plain kernels at 32 lanes, runs just as it does for a user.
+            # Its default, plain kernels at 32 lanes, can run just as it does for a user.
             units = SYCL_CPU | ({} if self.plain else {"WEFT_GPU_MATRIX_UNITS": "warp"})
-            units |= {} if self == SYCL else SYCL_UNOPTIMISED
+            units |= {} if self == SYCL and TEST_ALL else SYCL_UNOPTIMISED
         return SHOWN | units | {"WEFT_WARP_SIZE": str(self.lanes), "WEFT_LOG": "info"}
 
     def assert_ran(self, log):

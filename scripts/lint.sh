@@ -35,7 +35,8 @@ tidy=(nice -n 19 clang-tidy-22 --quiet --extra-arg=-w)
 mapfile -t joined < <(grep -oP '"file": "\K[^"]*/Unity/[^"]*' build/lint/compile_commands.json)
 {
   printf '%s\n' "${joined[@]}"
-  find "$PWD"/{src,port/{cli,cuda,ptx},tests,examples,bench} -name '*.cpp' -not -path '*/port/hip/*' |
+  find "$PWD"/{src,port/{cli,cuda,ptx},tests,examples,bench} -name '*.cpp' \
+    -not -path '*/port/hip/*' |
     grep -vxFf <(grep -ohP '^#include "\K[^"]*' "${joined[@]}")
 } | xargs -d '\n' -n 1 -P "$(nproc)" "${tidy[@]}" -p build/lint
 # Their tests build these, on the runtime's headers.

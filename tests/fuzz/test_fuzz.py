@@ -18,6 +18,8 @@ RUNS = {"gguf": 600, "safetensors": 600, "request": 600}
 def fuzz(target, *arguments, **variables):
     command = [BUILD / "bin/fuzzer", target, f"-artifact_prefix={BUILD}/{target}-", "-timeout=30"]
     environment = os.environ | {"WEFT_LOG": "off"} | variables
+    # A direct child starts with Python's peak of memory, which libFuzzer holds against its limit.
+    command = ["sh", "-c", '"$@"; exit', "sh", *command]
     done = subprocess.run([*command, *arguments], capture_output=True, env=environment, check=False)
     log = done.stderr.decode(errors="replace")
     assert done.returncode == 0, log[-6000:]

@@ -72,7 +72,7 @@ void BodyText::substitute(const Stmt* part, std::string text) {
 std::string BodyText::fresh_name(const std::string& wish) {
   for (int& count = tries_[wish];;) {
     const std::string name = ++count == 1 ? wish : wish + std::to_string(count);
-    const bool is_taken = file_->tokens.has_word(name) || unit_.preprocessor.isMacroDefined(name);
+    const bool is_taken = file_->has_word(name) || unit_.preprocessor.isMacroDefined(name);
     if (!is_taken && names_.insert(name).second) return name;
   }
 }

@@ -12,6 +12,9 @@ SourceFile::SourceFile(std::filesystem::path file_path, std::string contents)
   for (size_t at = 0; at < text.size(); ++at) {
     if (text[at] == '\n') line_starts_.push_back(at + 1);
   }
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    if (tokens[at].is_word()) words_.insert(tokens[at].text);
+  }
 }
 
 Place SourceFile::place(size_t offset) const {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "cuda/edits.h"
@@ -42,6 +43,7 @@ struct SourceFile {
 
   Place place(size_t offset) const;
   bool is_skipped(size_t offset) const;
+  bool has_word(std::string_view word) const { return words_.contains(word); }
 
   const std::filesystem::path path;
   const std::string text;
@@ -58,6 +60,7 @@ struct SourceFile {
 
  private:
   std::vector<size_t> line_starts_{0};
+  std::unordered_set<std::string_view> words_;
 };
 
 // The files of one migration, and all that there is to say about them.

@@ -18,10 +18,11 @@ class Shuffles {
 
   void check() {
     for_each<IfStmt>(body_, [&](const IfStmt* branch) {
-      compare(branch, branch->getCond(), branch->getThen(), branch->getElse());
+      compare(branch, branch->getCond(), collectives_in(branch->getThen()), branch->getElse());
     });
     for_each<ConditionalOperator>(body_, [&](const ConditionalOperator* choice) {
-      compare(choice, choice->getCond(), choice->getTrueExpr(), choice->getFalseExpr());
+      compare(choice, choice->getCond(), collectives_in(choice->getTrueExpr()),
+              choice->getFalseExpr());
     });
     // After an arm that leaves, the rest of the block is the other arm.
     for_each<CompoundStmt>(body_, [&](const CompoundStmt* block) {
@@ -30,9 +31,10 @@ class Shuffles {
         if (!branch || llvm::none_of(jumps_from(branch->getThen()),
                                      [](const Jump& jump) { return jump.is_last; }))
           continue;
-        if (collectives_in(branch->getThen()).empty()) continue;
+        const Collectives leaving = collectives_in(branch->getThen());
+        if (leaving.empty()) continue;
         for (const Stmt* later : llvm::make_range(at + 1, block->body_end())) {
-          compare(branch, branch->getCond(), branch->getThen(), later);
+          compare(branch, branch->getCond(), leaving, later);
         }
       }
     });
@@ -98,10 +100,11 @@ class Shuffles {
     });
   }
 
-  void compare(const Stmt* branch, const Expr* condition, const Stmt* first, const Stmt* second) {
+  void compare(const Stmt* branch, const Expr* condition, const Collectives& first,
+               const Stmt* second) {
     if (!second || divergence_.at(branch) != Spread::PerLane) return;
     const Collectives others = collectives_in(second);
-    for (const auto& [mask, call] : collectives_in(first)) {
+    for (const auto& [mask, call] : first) {
       if (!others.contains(mask)) continue;
       const bool is_sure = surely_splits_warps(condition);
       unit_.report(call->getBeginLoc(),

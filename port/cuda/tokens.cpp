@@ -45,7 +45,6 @@ Tokens::Tokens(const std::string& text) : text_(text) {
       spelling.remove_prefix(spelling.find('\n') + 1);
     }
     tokens_.push_back({kind_of(token), spelling, end - spelling.size(), directive});
-    if (tokens_.back().is_word()) words_.insert(spelling);
   }
   end_.offset = text.size();
 }

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "cuda/edits.h"
@@ -34,7 +33,6 @@ class Tokens {
   size_t size() const { return tokens_.size(); }
   const Token& operator[](size_t index) const { return index < size() ? tokens_[index] : end_; }
 
-  bool has_word(std::string_view word) const { return words_.contains(word); }
   // The first token that begins at or after an offset.
   size_t index_at(size_t offset) const;
   // The bracket that pairs with this one, in either direction, or kNone.
@@ -56,7 +54,6 @@ class Tokens {
  private:
   std::string_view text_;
   std::vector<Token> tokens_;
-  std::unordered_set<std::string_view> words_;
   Token end_;
 };
 

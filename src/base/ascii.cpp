@@ -12,6 +12,14 @@ std::string ascii_lower_case(std::string_view text) {
   return lower;
 }
 
+std::string with_line_feeds(std::string_view text) {
+  std::string lines;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text.substr(i, 2) != "\r\n") lines += text[i] == '\r' ? '\n' : text[i];
+  }
+  return lines;
+}
+
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {

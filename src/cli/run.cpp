@@ -1,6 +1,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/log.h"
@@ -83,12 +84,7 @@ void chat(Engine& engine, const RunOptions& options) {
 
 // How a file ends its lines, and the last end that `echo` or an editor adds, are not the question.
 std::string as_typed(std::string_view saved) {
-  saved = saved.substr(0, saved.find_last_not_of("\r\n") + 1);
-  std::string typed;
-  for (size_t at = 0; at < saved.size(); ++at) {
-    if (saved.substr(at, 2) != "\r\n") typed += saved[at] == '\r' ? '\n' : saved[at];
-  }
-  return typed;
+  return with_line_feeds(saved.substr(0, saved.find_last_not_of("\r\n") + 1));
 }
 
 }  // namespace

@@ -6,13 +6,12 @@ import re
 import gguf
 import pytest
 import torch
-from command_line import attempt, refusal, weft
+from command_line import ASK, attempt, refusal, weft
 from gguf_converter import convert
 from safetensors.torch import load, save_file
 from tiny_models import RECIPES, edit_json, save
 
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
-ASK = ["-p", "Hello", "-n", 2]
 
 
 def run_error(model, **options):

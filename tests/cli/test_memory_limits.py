@@ -3,10 +3,8 @@
 import re
 
 import pytest
-from command_line import attempt, error_of, refusal, weft
+from command_line import ASK, attempt, error_of, refusal, weft
 from scarcity import memory_cgroup
-
-ASK = ["-p", "Hello", "-n", 2]
 
 
 def outcome(result, answer):

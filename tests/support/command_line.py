@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from locations import BIN
 
+ASK = ["-p", "Hello", "-n", 2]
+
 
 @dataclass
 class Result:

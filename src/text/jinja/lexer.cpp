@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "base/ascii.h"
 #include "base/error.h"
 #include "text/jinja/characters.h"
 #include "text/utf8.h"
@@ -18,10 +19,7 @@ bool is_in_name(char32_t code) { return code == '_' || is_letter(code) || is_dig
 
 // Every line ends in a line feed alone, except the last.
 std::string normalize(std::string_view source) {
-  std::string text;
-  for (size_t i = 0; i < source.size(); ++i) {
-    if (source.substr(i, 2) != "\r\n") text += source[i] == '\r' ? '\n' : source[i];
-  }
+  std::string text = with_line_feeds(source);
   if (text.ends_with('\n')) text.pop_back();
   return repair_utf8(text);
 }

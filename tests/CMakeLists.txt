@@ -46,8 +46,10 @@ foreach(layer ${layers})
     file(GLOB sources CONFIGURE_DEPENDS unit/${layer}/*.cpp)
     weft_test(${layer} ${sources} LINKS weft_${layer})
     set_target_properties(${layer}_test PROPERTIES ${joined})
-    # Optimising these takes far longer than running them. The layer keeps its own flags.
-    target_compile_options(${layer}_test PRIVATE -O0)
+    # Most take far longer to optimise than to run. The layer keeps its own flags.
+    if(NOT layer MATCHES "^(cache|text)$")
+      target_compile_options(${layer}_test PRIVATE -O0)
+    endif()
   endif()
 endforeach()
 

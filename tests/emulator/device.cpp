@@ -143,9 +143,15 @@ Memory reserve(const DeviceInfo& info, size_t bytes, Kind kind) {
   }
   auto allocation = std::make_unique<Allocation>(bytes, kind == Kind::Pinned);
   std::byte* memory = allocation->begin;
-  allocation->pages.poison_all();
-  if (kind == Kind::Zeroed) std::memset(memory, 0, bytes);
-  if (info.overlaps_launches && kind != Kind::Pinned) emulator::watch(allocation->pages);
+  emulator::GuardedPages& pages = allocation->pages;
+  if (kind == Kind::Zeroed) {
+    // The pages between stay untouched, or each launch would pay to protect a whole cache.
+    emulator::poison(pages.begin(), memory - pages.begin());
+    emulator::poison(memory + bytes, pages.end() - (memory + bytes));
+  } else {
+    pages.poison_all();
+  }
+  if (info.overlaps_launches && kind != Kind::Pinned) emulator::watch(pages);
   runtime.allocations[memory] = std::move(allocation);
   return {memory, release};
 }

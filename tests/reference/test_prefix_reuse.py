@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+from chat_tokenizer import save_chat_tokenizer
 from command_line import weft
 from locations import LLAMA_CPP
 from tiny_models import RECIPES, Recipe, save
@@ -36,12 +37,13 @@ def words(count, start=0):
 
 
 class Chats:
-    """A tiny model with SmolLM2's vocabulary, a real template, and that template's markers."""
+    """A tiny model with a small vocabulary, a real template, and that template's markers."""
 
-    def __init__(self, babbler, folder, template, recipe):
+    def __init__(self, folder, template, recipe):
         self.folder = folder
+        save_chat_tokenizer(folder.parent, 8192)
         self.tokenizer = PreTrainedTokenizerFast(
-            tokenizer_file=str(babbler / "tokenizer.json"), bos_token="<|endoftext|>"
+            tokenizer_file=str(folder.parent / "tokenizer.json"), bos_token="<|endoftext|>"
         )
         self.tokenizer.add_tokens([AddedToken(m, special=True, normalized=False) for m in MARKERS])
         file = TEMPLATES[template]
@@ -80,9 +82,9 @@ def turn(role, content):
 
 
 @pytest.fixture
-def make_chats(babbler, tmp_path):
+def make_chats(tmp_path):
     def make(template, recipe="llama3"):
-        return Chats(babbler, tmp_path / "model", template, RECIPES[recipe])
+        return Chats(tmp_path / "model", template, RECIPES[recipe])
 
     yield make
     shutil.rmtree(tmp_path / "model")

@@ -16,10 +16,10 @@ TEMPLATE = (
 )
 
 
-def save_chat_tokenizer(folder):
+def save_chat_tokenizer(folder, size=VOCABULARY):
     file = Path(hf_hub_download("openai-community/gpt2", "tokenizer.json"))
     gpt2 = json.loads(file.read_text())["model"]
-    tokens = [*CONTROL_TOKENS, *sorted(gpt2["vocab"], key=gpt2["vocab"].get)][:VOCABULARY]
+    tokens = [*CONTROL_TOKENS, *sorted(gpt2["vocab"], key=gpt2["vocab"].get)][:size]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     merges = [tuple(merge.split(" ")) for merge in gpt2["merges"]]
     tokenizer = Tokenizer(models.BPE(vocabulary, [m for m in merges if "".join(m) in vocabulary]))

@@ -3,6 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(conformance OBJECT ${sources})
 set_target_properties(conformance PROPERTIES ${joined})
 set_source_files_properties(avx512_model.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Under the sanitizers, this naive model would take longer than all the kernels that it checks.
+set_source_files_properties(paged_reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
 target_include_directories(conformance PUBLIC ../..)
 target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
 

@@ -61,3 +61,15 @@ prefill-attention 32/8 heads of 128 f16 batch 1 of 4096  340.0  1%  49  1.5%  40
         ("MISSED", "80.1%, against 85%"),
         ("met", "404.3 TFLOP/s, against 400 TFLOP/s"),
     ]
+
+
+def test_a_library_is_packed_or_named_as_missing(tmp_path, monkeypatch):
+    library, program = tmp_path / "libelsewhere.so", tmp_path / "program"
+    run("cc", "-shared", "-xc", "-", "-o", library, input="int answer;", check=True)
+    source = "extern int answer; int main() { return answer; }"
+    run("cc", "-xc", "-", f"-L{tmp_path}", "-lelsewhere", "-o", program, input=source, check=True)
+    script = ROOT / "scripts" / "libraries_to_pack.sh"
+    done = run(script, program)
+    assert done.returncode == 1 and "cannot pack libelsewhere.so" in done.stderr
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert run(script, program).stdout == f"{library}\n"

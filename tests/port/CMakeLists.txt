@@ -14,6 +14,7 @@ foreach(source ${sources})
     CUDA_ARCHITECTURES 90
     CUDA_STANDARD 17
     CUDA_RUNTIME_LIBRARY Shared
+    BUILD_RPATH ${CUDAToolkit_LIBRARY_DIR}
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin/ptx)
   add_dependencies(ptx_originals ptx_${name})
 endforeach()

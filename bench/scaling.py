@@ -38,7 +38,7 @@ def keys(count: int) -> dict[str, int]:
 
 
 def chat(count: int) -> str:
-    turns = [{"role": role, "content": "Some words. " * 40} for role in ("user", "assistant")]
+    turns = [{"role": role, "content": "Some words. " * 360} for role in ("user", "assistant")]
     return json.dumps({"messages": turns * (count // 2 + 1)})
 
 
@@ -53,21 +53,23 @@ def one_kernel(statement: str) -> Callable[[int], str]:
 
 TOKENIZE = "weft tokenize MODEL -f FILE"
 GENERATE = "weft generate MODEL -i FILE -n 1 --max-seq-len 32"
+# Repacking has a peak of its own, which would hide all the memory of the smaller input.
+READ = f"{GENERATE} --no-repack"
 MIGRATE = "weft-port --to sycl --check FILE"
 BARRIER = "if (threadIdx.x > a) return; a = x[a]; __syncthreads();\n"
 BRANCH = "if (threadIdx.x > a) { a = x[a]; __syncthreads(); }\n"
 PTX = 'asm("add.s32 %0, %0, 1;" : "+r"(a));\n'
 CASES = {
-    "Words": Case(100_000, lambda n: " ".join(keys(n)), TOKENIZE),
+    "Words": Case(300_000, lambda n: " ".join(keys(n)), TOKENIZE),
     "Letters of one word": Case(400_000, lambda n: "abracadabra" * (n // 11), TOKENIZE),
     "Spaces": Case(400_000, lambda n: " " * n + "x", TOKENIZE),
     "Lines of requests": Case(400, lambda n: '{"prompt": "Hello"}\n' * n, GENERATE),
-    "Messages": Case(900, chat, GENERATE, outcome="context"),
-    "Keys of JSON": Case(200_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), GENERATE),
+    "Messages": Case(900, chat, READ, outcome="context"),
+    "Keys of JSON": Case(200_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), READ),
     "Keys of YAML": Case(5000, lambda n: f"x-a: {keys(n)}", "weft info --config FILE"),
-    "CUDA kernels": Case(1000, kernels, MIGRATE, "input.cu"),
+    "CUDA kernels": Case(2000, kernels, MIGRATE, "input.cu"),
     "Barriers in a kernel": Case(1000, one_kernel(BARRIER), MIGRATE, "input.cu"),
-    "PTX statements": Case(3000, one_kernel(PTX), MIGRATE, "input.cu"),
+    "PTX statements": Case(6000, one_kernel(PTX), MIGRATE, "input.cu"),
     "Branches around barriers": Case(500, one_kernel(BRANCH), MIGRATE, "input.cu"),
 }
 

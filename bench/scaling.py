@@ -69,7 +69,7 @@ CASES = {
     "Keys of YAML": Case(5000, lambda n: f"x-a: {keys(n)}", "weft info --config FILE"),
     "CUDA kernels": Case(2000, kernels, MIGRATE, "input.cu"),
     "Barriers in a kernel": Case(1000, one_kernel(BARRIER), MIGRATE, "input.cu"),
-    "PTX statements": Case(6000, one_kernel(PTX), MIGRATE, "input.cu"),
+    "PTX statements": Case(15_000, one_kernel(PTX), MIGRATE, "input.cu"),
     "Branches around barriers": Case(500, one_kernel(BRANCH), MIGRATE, "input.cu"),
 }
 

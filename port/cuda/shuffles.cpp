@@ -18,11 +18,12 @@ class Shuffles {
 
   void check() {
     for_each<IfStmt>(body_, [&](const IfStmt* branch) {
-      compare(branch, branch->getCond(), collectives_in(branch->getThen()), branch->getElse());
+      if (!branch->getElse() || !parts_lanes(branch)) return;
+      compare(branch->getCond(), collectives_in(branch->getThen()), branch->getElse());
     });
     for_each<ConditionalOperator>(body_, [&](const ConditionalOperator* choice) {
-      compare(choice, choice->getCond(), collectives_in(choice->getTrueExpr()),
-              choice->getFalseExpr());
+      if (!parts_lanes(choice)) return;
+      compare(choice->getCond(), collectives_in(choice->getTrueExpr()), choice->getFalseExpr());
     });
     // After an arm that leaves, the rest of the block is the other arm.
     for_each<CompoundStmt>(body_, [&](const CompoundStmt* block) {
@@ -32,9 +33,9 @@ class Shuffles {
                                      [](const Jump& jump) { return jump.is_last; }))
           continue;
         const Collectives leaving = collectives_in(branch->getThen());
-        if (leaving.empty()) continue;
+        if (leaving.empty() || !parts_lanes(branch)) continue;
         for (const Stmt* later : llvm::make_range(at + 1, block->body_end())) {
-          compare(branch, branch->getCond(), leaving, later);
+          compare(branch->getCond(), leaving, later);
         }
       }
     });
@@ -100,9 +101,9 @@ class Shuffles {
     });
   }
 
-  void compare(const Stmt* branch, const Expr* condition, const Collectives& first,
-               const Stmt* second) {
-    if (!second || divergence_.at(branch) != Spread::PerLane) return;
+  bool parts_lanes(const Stmt* branch) const { return divergence_.at(branch) == Spread::PerLane; }
+
+  void compare(const Expr* condition, const Collectives& first, const Stmt* second) {
     const Collectives others = collectives_in(second);
     for (const auto& [mask, call] : first) {
       if (!others.contains(mask)) continue;

@@ -39,11 +39,10 @@ def words(count, start=0):
 class Chats:
     """A tiny model with a small vocabulary, a real template, and that template's markers."""
 
-    def __init__(self, folder, template, recipe):
+    def __init__(self, folder, tokenizer_file, template, recipe):
         self.folder = folder
-        save_chat_tokenizer(folder.parent, 8192)
         self.tokenizer = PreTrainedTokenizerFast(
-            tokenizer_file=str(folder.parent / "tokenizer.json"), bos_token="<|endoftext|>"
+            tokenizer_file=str(tokenizer_file), bos_token="<|endoftext|>"
         )
         self.tokenizer.add_tokens([AddedToken(m, special=True, normalized=False) for m in MARKERS])
         file = TEMPLATES[template]
@@ -81,10 +80,17 @@ def turn(role, content):
     return {"role": role, "content": content}
 
 
+@pytest.fixture(scope="module")
+def tokenizer_file(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tokenizer")
+    save_chat_tokenizer(folder, 8192)
+    return folder / "tokenizer.json"
+
+
 @pytest.fixture
-def make_chats(tmp_path):
+def make_chats(tmp_path, tokenizer_file):
     def make(template, recipe="llama3"):
-        return Chats(tmp_path / "model", template, RECIPES[recipe])
+        return Chats(tmp_path / "model", tokenizer_file, template, RECIPES[recipe])
 
     yield make
     shutil.rmtree(tmp_path / "model")

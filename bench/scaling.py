@@ -21,6 +21,9 @@ LEAST_SECONDS = 0.03
 LEAST_MEGABYTES = 4
 """Less than these is lost in the noise."""
 
+Cost = tuple[float, float]
+"""Seconds and megabytes."""
+
 
 @dataclass
 class Case:
@@ -59,6 +62,7 @@ MIGRATE = "weft-port --to sycl --check FILE"
 BARRIER = "if (threadIdx.x > a) return; a = x[a]; __syncthreads();\n"
 BRANCH = "if (threadIdx.x > a) { a = x[a]; __syncthreads(); }\n"
 PTX = 'asm("add.s32 %0, %0, 1;" : "+r"(a));\n'
+# Each size is enough to stand well above the noise in starting its program.
 CASES = {
     "Words": Case(300_000, lambda n: " ".join(keys(n)), TOKENIZE),
     "Letters of one word": Case(400_000, lambda n: "abracadabra" * (n // 11), TOKENIZE),
@@ -68,30 +72,36 @@ CASES = {
     "Keys of JSON": Case(200_000, lambda n: json.dumps({"prompt": "a", "id": keys(n)}), READ),
     "Keys of YAML": Case(5000, lambda n: f"x-a: {keys(n)}", "weft info --config FILE"),
     "CUDA kernels": Case(2000, kernels, MIGRATE, "input.cu"),
-    "Barriers in a kernel": Case(1000, one_kernel(BARRIER), MIGRATE, "input.cu"),
+    "Barriers in a kernel": Case(6000, one_kernel(BARRIER), MIGRATE, "input.cu"),
     "PTX statements": Case(15_000, one_kernel(PTX), MIGRATE, "input.cu"),
-    "Branches around barriers": Case(500, one_kernel(BRANCH), MIGRATE, "input.cu"),
+    "Branches around barriers": Case(5000, one_kernel(BRANCH), MIGRATE, "input.cu"),
 }
 
 
-def cost(case: Case, size: int, model: str) -> tuple[float, float]:
-    """Seconds and megabytes: the least of several runs."""
+def run_once(case: Case, file: Path, model: str) -> Cost:
+    report = file.with_name("cost")
+    program, *words = case.command.split()
+    words = [{"FILE": str(file), "MODEL": model}.get(word, word) for word in words]
+    # A child of Python would start with Python's peak.
+    command = ["time", "-qo", str(report), "-f", "%U %S %M", str(WEFT.with_name(program))]
+    done = subprocess.run([*command, *words], capture_output=True, text=True)
+    if case.outcome not in done.stderr or (done.returncode and not case.outcome):
+        sys.exit(f"{case.command} failed at size {file.parent.name}:\n{done.stderr[-2000:]}")
+    user, system, kilobytes = map(float, report.read_text().split())
+    return user + system, kilobytes / 1e3
+
+
+def costs(case: Case, model: str) -> list[Cost]:
+    """The least at each of three sizes. They take turns, so that a slow spell falls on all."""
     with tempfile.TemporaryDirectory() as folder:
-        file, report = Path(folder, case.file), Path(folder, "cost")
-        file.write_text(case.write(size))
-        program, *words = case.command.split()
-        words = [{"FILE": str(file), "MODEL": model}.get(word, word) for word in words]
-        # A child of Python would start with Python's peak.
-        command = ["time", "-qo", str(report), "-f", "%U %S %M", str(WEFT.with_name(program))]
-        costs = []
-        for _ in range(ROUNDS):
-            done = subprocess.run([*command, *words], capture_output=True, text=True)
-            if case.outcome not in done.stderr or (done.returncode and not case.outcome):
-                sys.exit(f"{case.command} failed at size {size}:\n{done.stderr[-2000:]}")
-            user, system, kilobytes = map(float, report.read_text().split())
-            costs.append((user + system, kilobytes / 1e3))
-    seconds, megabytes = map(min, zip(*costs, strict=True))
-    return seconds, megabytes
+        files = []
+        for size in (1, case.size, 10 * case.size):
+            Path(folder, str(size)).mkdir()
+            files.append(Path(folder, str(size), case.file))
+            files[-1].write_text(case.write(size))
+        rounds = [[run_once(case, file, model) for file in files] for _ in range(ROUNDS)]
+    by_size = zip(*rounds, strict=True)
+    return [(min(run[0] for run in runs), min(run[1] for run in runs)) for runs in by_size]
 
 
 def main() -> int:
@@ -101,7 +111,7 @@ def main() -> int:
     worst = 0.0
     for name in sys.argv[1:] or CASES:
         case = CASES[name]
-        base, small, large = (cost(case, size, model) for size in (1, case.size, 10 * case.size))
+        base, small, large = costs(case, model)
         cells = []
         for kind, least in enumerate((LEAST_SECONDS, LEAST_MEGABYTES)):
             one, ten = (max(run[kind] - base[kind], 0) for run in (small, large))

@@ -58,7 +58,8 @@ unit-test: test-setup
 	$(BUILD) --target weft_tests
 	cmake --build build/sanitize -j $(shell nproc) --target weft_tests
 	printf '%s\n' build build/sanitize | xargs -n 1 -P 2 \
-		ctest --output-on-failure --no-tests=error -j $$((($$(nproc) + 1) / 2)) --test-dir
+		ctest --output-on-failure --no-tests=error $(if $(WEFT_TEST_ALL),,-LE thorough) \
+		-j $$((($$(nproc) + 1) / 2)) --test-dir
 
 # The program alone, under ThreadSanitizer, for the short soak.
 race-build: test-setup

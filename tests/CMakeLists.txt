@@ -9,9 +9,10 @@ set(CMAKE_UNITY_BUILD OFF)
 add_custom_target(weft_tests)
 set(WEFT_SKIPPED_TESTS "" CACHE STRING "Tests that are neither built nor run")
 
-# weft_test(NAME source... LINKS target...) makes the program NAME_test.
+# weft_test(NAME source... LINKS target... [REPEATS pattern...]) makes the program NAME_test. Its
+# tests that match REPEATS run apart, with the label "thorough".
 function(weft_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINKS;REPEATS")
   add_executable(${name}_test ${arg_UNPARSED_ARGUMENTS})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${arg_LINKS} GTest::gmock GTest::gtest_main)
@@ -20,10 +21,17 @@ function(weft_test name)
     return()
   endif()
   add_dependencies(weft_tests ${name}_test)
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+  list(JOIN arg_REPEATS : repeats)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1 --gtest_filter=*-${repeats})
+  set(runs ${name})
+  if(repeats)
+    add_test(NAME ${name}_repeats COMMAND ${name}_test --gtest_brief=1 --gtest_filter=${repeats})
+    set_tests_properties(${name}_repeats PROPERTIES LABELS thorough)
+    list(APPEND runs ${name}_repeats)
+  endif()
   # The others are tests of the CPU, also where `auto` would find a GPU.
   if(NOT name STREQUAL "gpu_cuda")
-    set_tests_properties(${name} PROPERTIES
+    set_tests_properties(${runs} PROPERTIES
                          ENVIRONMENT "CUDA_VISIBLE_DEVICES=;HIP_VISIBLE_DEVICES=")
   endif()
 endfunction()

@@ -21,12 +21,21 @@ ALWAYS = {
 ATTENTION = {"attend.decode", "attend.prefill"}
 # They reach both kernels, both kinds of cache and every option, with few programs to compile.
 SOME_ATTENTION = ["*RaggedBatch*", "*.APromptReadsMorePages*", "*.EachHeadsSink*", "*.EightBit*"]
+LONG_SWEEPS = [
+    "*.DecodeRowsAndDrafts*",
+    "*.PromptsOfSeveralTiles*",
+    "*.PromptsSkipTiles*",
+    "*.AFewRowsDeepInTheirContext*",
+    "*.AttentionIsRightForEveryHeadSize*",
+    "*.ProductsAreRightAtBothEdges*",
+]
+WITH_DPAS = ALWAYS | ATTENTION | {"product.tiled"}
 
 
-def kernels_that_pass(device, case, patterns=("*",), **changes):
+def kernels_that_pass(device, case, patterns=("*",), without=(), **changes):
     patterns = [pattern + case for pattern in patterns]
     done = subprocess.run(
-        [BIN / "opencl_test", "--gtest_filter=" + ":".join(patterns)],
+        [BIN / "opencl_test", f"--gtest_filter={':'.join(patterns)}-{':'.join(without)}"],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -44,9 +53,14 @@ def test_the_matrix_step_the_choice_of_path_and_the_program_cache():
     kernels_that_pass(POCL, "", ["OpenClCompiler.*"])
 
 
-@pytest.mark.parametrize("lanes", [8, pytest.param(16, marks=pytest.mark.thorough)])
+def test_every_kernel_passes_with_emulated_dpas():
+    assert kernels_that_pass(INTEL, "/emulated8", without=LONG_SWEEPS) == WITH_DPAS
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("lanes", [8, 16])
 def test_the_whole_suite_passes_with_emulated_dpas(lanes):
-    assert kernels_that_pass(INTEL, f"/emulated{lanes}") == ALWAYS | ATTENTION | {"product.tiled"}
+    assert kernels_that_pass(INTEL, f"/emulated{lanes}") == WITH_DPAS
 
 
 @pytest.mark.thorough

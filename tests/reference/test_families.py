@@ -97,6 +97,7 @@ def without_effect(model, name, weight):
     return None
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("name", RECIPES)
 def test_dropping_any_feature_norm_bias_or_gate_moves_the_reference_past_both_limits(name):
     recipe = RECIPES[name]

@@ -10,6 +10,11 @@ from tiny_models import RECIPES, TOKENS, save
 
 # Between them, these have every operation and every kind of layer.
 VARIED = ["gemma4-shared", "gemma4-moe", "gpt-oss", "qwen3.5-moe"]
+OTHERS = [name for name in RECIPES if name not in VARIED]
+
+
+def thorough(pairs):
+    return [pytest.param(*pair, marks=pytest.mark.thorough) for pair in pairs]
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +46,11 @@ def distance(gpu, tiny, name, **options):
 
 
 @pytest.mark.parametrize(
-    ("gpu", "name"), cases(RECIPES, RECIPES) + cases(VARIED, [], OPENCL_GPUS), ids=str
+    ("gpu", "name"),
+    cases(RECIPES, RECIPES)
+    + cases(VARIED, [], [gpu for gpu in OPENCL_GPUS if gpu.lanes != 16])
+    + thorough(cases(VARIED, [], [gpu for gpu in OPENCL_GPUS if gpu.lanes == 16])),
+    ids=str,
 )
 def test_prefill_and_decode_agree_with_transformers(gpu, name, tiny, record):
     assert record(f"KL, tiny models (worst), {gpu}", distance(gpu, tiny, name)) < LIMITS["auto"]
@@ -103,7 +112,8 @@ def answer_together(gpu, tiny, name, **options):
 
 @pytest.mark.parametrize(
     ("gpu", "name"),
-    cases(VARIED, RECIPES) + cases(RECIPES, [], SYCL_GPUS) + cases(VARIED, [], OPENCL_GPUS[-1:]),
+    cases(VARIED, RECIPES, GPUS + SYCL_GPUS + OPENCL_GPUS[-1:])
+    + thorough(cases(OTHERS, [], SYCL_GPUS)),
     ids=str,
 )
 def test_replies_agree_with_windows_scratch_reuse_drafts_and_padding_on(gpu, name, tiny, record):

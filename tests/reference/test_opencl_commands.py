@@ -13,13 +13,11 @@ from gpus import OPENCL_GPUS, POCL, OpenClDevice
 pytestmark = pytest.mark.skipif(not OPENCL_GPUS, reason="WEFT_TEST_GPUS leaves OpenCL out")
 
 INTEL = OpenClDevice("opencl", 16)
-AS_FOR_A_USER = [
-    pytest.param(replace(INTEL, optimised=True), marks=pytest.mark.thorough),
-    replace(POCL, optimised=True),
-]
+AS_FOR_A_USER = [replace(device, optimised=True) for device in (INTEL, POCL)]
 SHORT = ["--backend", "opencl", "--raw", "-p", "one two three", "-n", 3, "--temperature", 0]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("device", AS_FOR_A_USER, ids=str)
 def test_smollm2_answers_and_its_logits_are_those_of_the_cpu(device, smollm2, record):
     distance = teacher_forced_distance(device, smollm2)

@@ -146,9 +146,9 @@ def test_quantizing_at_load_stays_close(quantize, limit, smollm2, tokens, expect
     ("form", "fixed"),
     [
         ("safetensors", {}),
-        ("safetensors", {"dtype": "float32"}),
+        pytest.param("safetensors", {"dtype": "float32"}, marks=pytest.mark.thorough),
         ("safetensors", {"quantize": "q4_0"}),
-        ("safetensors", {"quantize": "q4_k"}),
+        pytest.param("safetensors", {"quantize": "q4_k"}, marks=pytest.mark.thorough),
         ("Q8_0", {}),
     ],
     ids=["bf16", "float32", "q4_0", "q4_k", "q8_0"],

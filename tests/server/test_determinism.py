@@ -46,7 +46,7 @@ def ask_at_once(server, bodies):
         return list(pool.map(ask, [server] * len(bodies), bodies, streams))
 
 
-@pytest.fixture(params=["smollm2", "babbler"])
+@pytest.fixture(params=[pytest.param("smollm2", marks=pytest.mark.thorough), "babbler"])
 def model(request):
     return request.getfixturevalue(request.param)
 

@@ -8,9 +8,14 @@ set_source_files_properties(paged_reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;
 target_include_directories(conformance PUBLIC ../..)
 target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
 
-weft_test(backend cases/cpu.cpp LINKS conformance)
+if(CMAKE_CXX_FLAGS_DEBUG MATCHES sanitize=address)
+  set(scalar_kernels */portable */avx512_model)
+endif()
+weft_test(backend cases/cpu.cpp LINKS conformance REPEATS ${scalar_kernels})
+# The plain kernels also run on SYCL, and sampling and decode are the same with either matrix unit.
 weft_test(gpu_emulated cases/emulated.cpp gpu/settings_test.cpp
-          LINKS conformance weft_gpu_emulated)
+          LINKS conformance weft_gpu_emulated
+          REPEATS */plain32 *.Draws*/warp32 *.Sample*/warp32 *.DecodeRows*/warp32)
 if(WEFT_CUDA)
   weft_test(gpu_cuda cases/cuda.cpp gpu/settings_test.cpp LINKS conformance weft_gpu_cuda)
 endif()

@@ -62,7 +62,7 @@ MIGRATE = "weft-port --to sycl --check FILE"
 BARRIER = "if (threadIdx.x > a) return; a = x[a]; __syncthreads();\n"
 BRANCH = "if (threadIdx.x > a) { a = x[a]; __syncthreads(); }\n"
 PTX = 'asm("add.s32 %0, %0, 1;" : "+r"(a));\n'
-# Each size is enough to stand well above the noise in starting its program.
+# Sizes aim to stand above the noise in starting a program. YAML has a limit of 1 MiB.
 CASES = {
     "Words": Case(300_000, lambda n: " ".join(keys(n)), TOKENIZE),
     "Letters of one word": Case(400_000, lambda n: "abracadabra" * (n // 11), TOKENIZE),

@@ -7,7 +7,7 @@ import os
 import subprocess
 
 import pytest
-from locations import ROOT
+from locations import ROOT, TEST_ALL
 from seeds import SEEDS
 
 SECONDS = os.environ.get("WEFT_FUZZ_SECONDS")
@@ -40,7 +40,7 @@ def test_valid_input_is_taken_and_no_change_to_it_crashes(target, tmp_path, reco
         log = fuzz(target, f"-max_total_time={SECONDS}", corpus, seeds)
         record(f"inputs tried on {target}", int(log.rpartition("Done ")[2].split()[0]))
     else:
-        runs = RUNS.get(target, 5000)
+        runs = RUNS.get(target, 5000) // (1 if TEST_ALL else 4)
         assert f"Done {runs} runs" in fuzz(
             target, f"-runs={runs}", "-seed=1", "-keep_seed=1", seeds
         )

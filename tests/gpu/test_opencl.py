@@ -73,6 +73,7 @@ def test_attention_passes_in_bf16(lanes):
     assert kernels_that_pass(INTEL, f"/emulated{lanes}_bf16", SOME_ATTENTION) >= ATTENTION
 
 
+@pytest.mark.thorough
 def test_the_path_for_gpus_without_dpas_passes():
     products = ["*.Project*", "*Activations*", "GpuConformance.*"]
     ran = kernels_that_pass(INTEL, "/dot8", products + SOME_ATTENTION)

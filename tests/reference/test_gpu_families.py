@@ -10,11 +10,10 @@ from tiny_models import RECIPES, TOKENS, save
 
 # Between them, these have every operation and every kind of layer.
 VARIED = ["gemma4-shared", "gemma4-moe", "gpt-oss", "qwen3.5-moe"]
-OTHERS = [name for name in RECIPES if name not in VARIED]
 
 
-def thorough(pairs):
-    return [pytest.param(*pair, marks=pytest.mark.thorough) for pair in pairs]
+def thorough_if(is_repeat, pairs):
+    return [pytest.param(*pair, marks=[pytest.mark.thorough] * is_repeat(*pair)) for pair in pairs]
 
 
 @pytest.fixture(scope="session")
@@ -48,8 +47,7 @@ def distance(gpu, tiny, name, **options):
 @pytest.mark.parametrize(
     ("gpu", "name"),
     cases(RECIPES, RECIPES)
-    + cases(VARIED, [], [gpu for gpu in OPENCL_GPUS if gpu.lanes != 16])
-    + thorough(cases(VARIED, [], [gpu for gpu in OPENCL_GPUS if gpu.lanes == 16])),
+    + thorough_if(lambda gpu, _: gpu.lanes == 16, cases(VARIED, [], OPENCL_GPUS)),
     ids=str,
 )
 def test_prefill_and_decode_agree_with_transformers(gpu, name, tiny, record):
@@ -62,7 +60,13 @@ def test_float32_rounds_nothing(gpu, name, tiny, record):
     assert record(f"KL, tiny models (worst), {gpu}, float32", measured) < LIMITS["float32"]
 
 
-@pytest.mark.parametrize(("gpu", "name"), cases(VARIED, VARIED, PLAIN_GPUS), ids=str)
+@pytest.mark.parametrize(
+    ("gpu", "name"),
+    thorough_if(
+        lambda gpu, _: gpu.backend == "sycl" and gpu.lanes < 64, cases(VARIED, VARIED, PLAIN_GPUS)
+    ),
+    ids=str,
+)
 def test_plain_kernels_agree_at_every_warp_width(gpu, name, tiny, record):
     assert record(f"KL, tiny models (worst), {gpu}", distance(gpu, tiny, name)) < LIMITS["auto"]
 
@@ -112,8 +116,8 @@ def answer_together(gpu, tiny, name, **options):
 
 @pytest.mark.parametrize(
     ("gpu", "name"),
-    cases(VARIED, RECIPES, GPUS + SYCL_GPUS + OPENCL_GPUS[-1:])
-    + thorough(cases(OTHERS, [], SYCL_GPUS)),
+    cases(VARIED, RECIPES, GPUS + OPENCL_GPUS[-1:])
+    + thorough_if(lambda _, name: name not in VARIED, cases(RECIPES, [], SYCL_GPUS)),
     ids=str,
 )
 def test_replies_agree_with_windows_scratch_reuse_drafts_and_padding_on(gpu, name, tiny, record):

@@ -8,10 +8,7 @@ set_source_files_properties(paged_reference.cpp PROPERTIES COMPILE_OPTIONS "-O2;
 target_include_directories(conformance PUBLIC ../..)
 target_link_libraries(conformance PUBLIC weft_backend GTest::gmock)
 
-if(CMAKE_CXX_FLAGS_DEBUG MATCHES sanitize=address)
-  set(scalar_kernels */portable */avx512_model)
-endif()
-weft_test(backend cases/cpu.cpp LINKS conformance REPEATS ${scalar_kernels})
+weft_test(backend cases/cpu.cpp LINKS conformance REPEATS ${backend_repeats})
 # The plain kernels also run on SYCL, and sampling and decode are the same with either matrix unit.
 weft_test(gpu_emulated cases/emulated.cpp gpu/settings_test.cpp
           LINKS conformance weft_gpu_emulated

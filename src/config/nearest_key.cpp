@@ -29,9 +29,7 @@ std::vector<KeyPlace> every_key() {
   return keys;
 }
 
-// Or `enough`, as soon as it is known to be no less.
-size_t edit_distance(std::string_view a, std::string_view b, size_t enough) {
-  if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) >= enough) return enough;
+size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char c : a) {
@@ -40,17 +38,16 @@ size_t edit_distance(std::string_view a, std::string_view b, size_t enough) {
       const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1])});
       diagonal = std::exchange(row[j], best);
     }
-    if (std::ranges::min(row) >= enough) return enough;
   }
   return row.back();
 }
 
 // A section's key is also written flat, as kv_cache_config.dtype or kv_cache_dtype.
-size_t distance_to(const KeyPlace& key, std::string_view name, size_t enough) {
+size_t distance_to(const KeyPlace& key, std::string_view name) {
   const std::string_view stem = key.section.substr(0, key.section.rfind("config"));
-  return std::min({edit_distance(name, key.name, enough),
-                   edit_distance(name, fmt::format("{}.{}", key.section, key.name), enough),
-                   edit_distance(name, fmt::format("{}{}", stem, key.name), enough)});
+  return std::min({edit_distance(name, key.name),
+                   edit_distance(name, fmt::format("{}.{}", key.section, key.name)),
+                   edit_distance(name, fmt::format("{}{}", stem, key.name))});
 }
 
 std::string place_of(std::string_view section) {
@@ -64,7 +61,7 @@ std::string explain_unknown_key(std::string_view section, std::string_view name)
   KeyPlace nearest;
   size_t least = SIZE_MAX;
   for (const KeyPlace& key : every_key()) {
-    const size_t cost = 2 * distance_to(key, typed, least / 2 + 1) + (key.section != section);
+    const size_t cost = 2 * distance_to(key, typed) + (key.section != section);
     if (cost < least) nearest = key;
     least = std::min(least, cost);
   }

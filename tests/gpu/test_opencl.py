@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from gpus import OPENCL_GPUS, POCL, OpenClDevice
-from locations import BIN
+from locations import BIN, TEST_ALL
 
 pytestmark = pytest.mark.skipif(not OPENCL_GPUS, reason="WEFT_TEST_GPUS leaves OpenCL out")
 
@@ -29,7 +29,6 @@ LONG_SWEEPS = [
     "*.AttentionIsRightForEveryHeadSize*",
     "*.ProductsAreRightAtBothEdges*",
 ]
-WITH_DPAS = ALWAYS | ATTENTION | {"product.tiled"}
 
 
 def kernels_that_pass(device, case, patterns=("*",), without=(), **changes):
@@ -53,14 +52,10 @@ def test_the_matrix_step_the_choice_of_path_and_the_program_cache():
     kernels_that_pass(POCL, "", ["OpenClCompiler.*"])
 
 
-def test_every_kernel_passes_with_emulated_dpas():
-    assert kernels_that_pass(INTEL, "/emulated8", without=LONG_SWEEPS) == WITH_DPAS
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("lanes", [8, 16])
-def test_the_whole_suite_passes_with_emulated_dpas(lanes):
-    assert kernels_that_pass(INTEL, f"/emulated{lanes}") == WITH_DPAS
+@pytest.mark.parametrize("lanes", [8, pytest.param(16, marks=pytest.mark.thorough)])
+def test_the_suite_passes_with_emulated_dpas(lanes):
+    ran = kernels_that_pass(INTEL, f"/emulated{lanes}", without=() if TEST_ALL else LONG_SWEEPS)
+    assert ran == ALWAYS | ATTENTION | {"product.tiled"}
 
 
 @pytest.mark.thorough
